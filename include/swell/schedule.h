@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "swell/dim.h"
+#include "swell/error.h"
+
+namespace swell {
+
+enum class Memory : std::uint8_t { shared, registers };
+
+/// The waves that do a piece of work: those that compute, or producers that do nothing else.
+enum class Role : std::uint8_t { all, producer };
+
+/// How a value gets from where it is made to where it is used.
+struct Staging {
+  Memory into = Memory::shared;
+  /// How many steps of its loop early it is fetched. Shared memory holds one more copy than this.
+  int ahead = 0;
+  Role by = Role::all;
+};
+
+/// How a chip runs a kernel. A schedule changes nothing of the result but the order of sums: the compiler
+/// derives every wait and barrier, and refuses what it cannot make right. A later directive of a kind replaces
+/// an earlier one about the same dimension or name.
+class Schedule {
+ public:
+  Schedule();
+  Schedule(const Schedule& other);
+  Schedule& operator=(const Schedule& other);
+  ~Schedule();
+
+  /// Elements in a tile. A dimension that is left out is one whole tile, and needs a size at compile time.
+  Schedule& tile(const std::vector<DimValue>& sizes, Location location = std::source_location::current());
+
+  /// How many waves share a tile along each dimension. Along a summed one, each takes a part of the sum.
+  Schedule& waves(const std::vector<DimValue>& counts, Location location = std::source_location::current());
+
+  Schedule& assume(const Assumption& assumption, Location location = std::source_location::current());
+
+  /// Stages the reads of input tensors, the writes of output tensors, or values that were `named`.
+  Schedule& stage(const std::vector<std::string>& names, const Staging& staging = {},
+                  Location location = std::source_location::current());
+
+  /// Cuts each product that sums over `dim`, or each staged write along it, into pieces that run in turn.
+  /// One piece's operands are then computed under the piece before, and a write needs a smaller buffer.
+  Schedule& cut(const Dim& dim, int pieces, Location location = std::source_location::current());
+
+  /// Lets a step's last product run on into the next step.
+  Schedule& overlap_products(bool overlap = true);
+
+  /// Starts only as many workgroups as run at once, up to `per_processor` on each; each works through tiles.
+  Schedule& persistent(int per_processor = 1, Location location = std::source_location::current());
+
+  /// Runs `workgroups` neighbours along `dim` together. They fetch once what they all read.
+  Schedule& cluster(const Dim& dim, int workgroups, Location location = std::source_location::current());
+
+  /// Orders the grid in bands of `tiles` tiles along `dim`, so that concurrent workgroups share cached data.
+  Schedule& bands(const Dim& dim, int tiles, Location location = std::source_location::current());
+
+  /// Whether neighbouring accesses merge into wide ones. On by default.
+  Schedule& coalesce(bool on);
+
+  /// Whether addresses in loops become a start plus a running offset. On by default.
+  Schedule& linearize(bool on);
+
+ private:
+  friend struct Internal;
+  struct Data;
+  std::unique_ptr<Data> data_;
+};
+
+/// The directives, on one line. Equal text means equal schedules.
+std::string to_string(const Schedule& schedule);
+
+}  // namespace swell

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "swell/swell.h"
+
+namespace swell::kernels {
+
+/// What the heuristic knows, and what the user has decided for it.
+struct GemmProblem {
+  /// A target's name, or "cpu".
+  std::string target;
+  Packing a, b;
+  Scalar c = bf16;
+  /// The sizes to be fast for, where known. The schedule is right for any. For given N and K, M from 1 to 512
+  /// gives at most 8 schedules.
+  std::optional<std::int64_t> m, n, k;
+
+  /// "simple", "double_buffer" or "producer_consumer".
+  std::optional<std::string> schedule;
+  /// Along M, N and K.
+  std::optional<std::array<std::int64_t, 3>> tile, waves;
+  std::optional<int> stages;
+};
+
+/// A schedule for gemm_kernel, with no assumptions.
+Schedule gemm_schedule(const GemmProblem& problem);
+
+}  // namespace swell::kernels

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cstdint>
+#include <variant>
+
+#include "ir/opcode.h"
+#include "swell/scalar.h"
+
+namespace swell::ir {
+
+/// A constant's bits, zero-extended, or a count.
+struct Bits {
+  std::uint64_t value = 0;
+};
+
+/// A dimension: an index into Function::dimensions.
+struct Along {
+  int dim = 0;
+};
+
+inline constexpr int kSharedMemory = -1;
+
+struct Access {
+  /// An index into Function::buffers, or kSharedMemory.
+  int buffer = kSharedMemory;
+  /// Happens exactly as written, and sees other workgroups' writes. It takes part in no race.
+  bool is_volatile = false;
+  bool non_temporal = false;
+  /// Every index is the element's own position, so no two elements or steps share an address.
+  bool own_position = false;
+  /// In thread IR: apply layout::swizzle to the address. 0 once addresses are expanded.
+  int swizzle_bytes = 0;
+  /// Of `store_matrix`.
+  bool transposed = false;
+  /// The same for all accesses that come from one access to a tile; these never depend on each other.
+  int site = 0;
+};
+
+struct Loop {
+  /// The dimension whose tiles it walks, if any.
+  int dim = -1;
+  /// The same for the parts into which a loop was peeled.
+  int identity = 0;
+  /// Whether it is a persistent workgroup's walk over tiles of the grid.
+  bool over_grid = false;
+};
+
+struct Reduce {
+  int dim = 0;
+  /// `add`, `minimum` or `maximum`.
+  Opcode combine = Opcode::add;
+};
+
+struct Product {
+  /// The dimension summed over.
+  int dim = 0;
+  /// In distributed IR, where a is the matrix instruction's first operand: the dimensions of its rows and
+  /// columns, and which piece of each wave's share of `dim` this operation sums.
+  int row_dim = -1, column_dim = -1;
+  int piece = 0, pieces = 1;
+};
+
+struct Placement {
+  /// The ring of which the array is a slot's part, if any: an index into Function::rings.
+  int ring = -1;
+  /// In the arena. A ring's array has one copy for each slot, `pitch_bytes` apart.
+  std::int64_t offset_bytes = 0, pitch_bytes = 0;
+};
+
+struct Copy {
+  int buffer = 0;
+  /// Every workgroup of the cluster needs the same elements, so each fetches a share for all.
+  bool multicast = false;
+};
+
+struct RingUse {
+  int ring = 0;
+  /// `release` means the slot before the taken one.
+  bool previous = false;
+};
+
+/// Workgroups, one-dimensional, are numbered so that a cluster's are neighbours.
+enum class Hardware : std::uint8_t { lane, wave, workgroup, workgroup_count };
+
+struct Pending {
+  int groups = 0;
+};
+
+struct Barrier {
+  int id = 0;
+  int waves = 0;
+  /// In distributed IR: asynchronous engines read next what threads have written.
+  bool publishes = false;
+};
+
+struct Transfer {
+  int buffer = 0;
+  /// An index into Function::tensor_maps, or -1.
+  int map = -1;
+  std::int64_t bytes = 0;
+  /// The same addresses of every workgroup in the cluster receive the data and the signal.
+  bool multicast = false;
+};
+
+/// The constant fields of a `wgmma` matrix descriptor, and the instruction's flag for that operand.
+struct MatrixDescriptor {
+  int leading_bytes = 0, stride_bytes = 0;
+  /// 32, 64 or 128.
+  int swizzle_bytes = 0;
+  /// Rows or columns are contiguous, not k.
+  bool transposed = false;
+};
+
+/// `wgmma.m64nNk16.f32`, adding to its accumulator.
+struct Wgmma {
+  Scalar element = Scalar::bf16;
+  int n = 0;
+  MatrixDescriptor a, b;
+};
+
+using Attribute = std::variant<std::monostate, Bits, Along, Access, Loop, Reduce, Product, Placement, Copy,
+                               RingUse, Hardware, Pending, Barrier, Transfer, Wgmma>;
+
+}  // namespace swell::ir

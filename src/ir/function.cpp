@@ -1,0 +1,52 @@
+#include "ir/function.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace swell::ir {
+namespace {
+
+index::Range range_of(Scalar type) {
+  if (type == Scalar::boolean) return {0, 1};
+  const int bits = byte_size(type) * 8;
+  if (is_float(type) || bits == 64) return {};
+  const std::int64_t values = std::int64_t{1} << bits;
+  return is_signed_integer(type) ? index::Range{-values / 2, values / 2 - 1} : index::Range{0, values - 1};
+}
+
+}  // namespace
+
+bool Type::has_dim(int dim) const { return std::ranges::find(axes, dim, &Axis::dim) != axes.end(); }
+
+std::int64_t Type::extent(int dim) const {
+  const auto axis = std::ranges::find(axes, dim, &Axis::dim);
+  ensure(axis != axes.end(), "a type lacks the dimension asked for");
+  return axis->extent;
+}
+
+std::int64_t Type::elements() const {
+  std::int64_t product = 1;
+  for (const Axis& axis : axes) product *= axis.extent;
+  return product;
+}
+
+ValueId Function::add_value(Type type, index::Range range, std::int64_t multiple) {
+  const index::Range limits = range_of(type.element);
+  range = {std::clamp(range.low, limits.low, limits.high), std::clamp(range.high, limits.low, limits.high)};
+  // A value that can never exist, such as the counter of an empty loop, may be said to be anything.
+  range.high = std::max(range.low, range.high);
+  values.push_back({std::move(type), range, multiple, {}});
+  return static_cast<ValueId>(values.size() - 1);
+}
+
+Expr Function::symbol(ValueId value) const {
+  return Expr::symbol(value, values[value].range, values[value].multiple);
+}
+
+void Function::note(const Location& location, const std::string& text) {
+  const std::string line = location.line == 0 ? text : to_string(location) + ": " + text;
+  if (std::ranges::find(notes, line) == notes.end()) notes.push_back(line);
+}
+
+}  // namespace swell::ir

@@ -1,0 +1,168 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "index/expr.h"
+#include "ir/attribute.h"
+#include "ir/opcode.h"
+#include "ir/type.h"
+#include "swell/error.h"
+
+namespace swell::ir {
+
+struct Op;
+
+/// Operations that run in order. They see the values of enclosing blocks.
+struct Block {
+  std::vector<ValueId> arguments;
+  std::vector<Op> ops;
+};
+
+/// The one node type of every level, in SSA form. opcode.h says which fields each operation uses.
+struct Op {
+  Opcode code = Opcode::constant;
+  std::vector<ValueId> operands;
+  /// The symbols of indices and guards are integer values: scalars, or tiles taken element by element.
+  std::vector<Expr> indices;
+  Attribute attribute;
+  /// An element (in thread IR, a lane) is off unless every guard is >= 0 and the boolean mask, if any, holds.
+  std::vector<Expr> guards;
+  ValueId mask = kNoValue;
+  std::vector<ValueId> results;
+  std::vector<Block> regions;
+  Location location;
+
+  ValueId result() const { return results.front(); }
+  template <class T>
+  const T& get() const {
+    return std::get<T>(attribute);
+  }
+  template <class T>
+  T& get() {
+    return std::get<T>(attribute);
+  }
+};
+
+struct Value {
+  Type type;
+  /// Of an integer: what is known of it, as its symbol carries it.
+  index::Range range;
+  std::int64_t multiple = 1;
+  /// What the author or the schedule calls it, if anything.
+  std::string name;
+};
+
+struct Dimension {
+  std::string name;
+  /// In terms of parameters: a constant, a parameter, or a multiple of one under an assumption.
+  Expr size;
+  /// Elements in a tile; 0 until a schedule is applied.
+  std::int64_t tile = 0;
+  /// Whether the kernel uses it outside any loop over it, so that its tiles go to different workgroups.
+  bool on_grid = false;
+};
+
+/// A strided array in global memory: a plain tensor, or one part of an encoded one.
+struct Buffer {
+  /// The tensor's name and the part's suffix.
+  std::string name;
+  Scalar element = Scalar::u8;
+  /// In terms of parameters. Strides count elements.
+  std::vector<Expr> shape, strides;
+  int alignment_bytes = 1;
+  bool written = false;
+  /// Its handle at the tile levels.
+  ValueId value = kNoValue;
+};
+
+/// A tensor as the author declared it.
+struct Argument {
+  std::string name;
+  std::vector<int> dims;
+  /// One for a plain tensor; otherwise its encoding's parts, in order.
+  std::vector<int> buffers;
+  bool encoded = false;
+  /// Of an output: it may be the very same memory as another tensor.
+  bool may_overlap = false;
+};
+
+/// A scalar that the launch supplies.
+struct Parameter {
+  enum class Kind : std::uint8_t { address, size, stride };
+
+  Kind kind = Kind::size;
+  ValueId value = kNoValue;
+  /// A dimension for a size; otherwise a buffer, and for a stride one of its axes.
+  int subject = 0, axis = 0;
+  /// The value is the size or stride divided by this, and the launch checks that it divides.
+  std::int64_t divisor = 1;
+};
+
+/// Slots of shared memory that copies fill and waves read, in order.
+struct Ring {
+  int slots = 1;
+  /// Whether waves of their own make the copies.
+  bool by_producer = false;
+  /// Whether copies of other workgroups in the cluster write it too.
+  bool multicast = false;
+  std::int64_t slot_bytes = 0;
+  /// Where its 2 * slots signals of 8 bytes lie in the arena.
+  std::int64_t signal_offset_bytes = 0;
+};
+
+/// What the copy engine must know of a buffer. Everything is listed innermost first.
+struct TensorMap {
+  int buffer = 0;
+  /// The sizes and the strides, in elements and in terms of parameters, of the array that the engine sees.
+  /// The first stride is 1.
+  std::vector<Expr> shape, strides;
+  /// The elements that one copy moves. They lie densely in shared memory, swizzled as layout::swizzle says.
+  std::vector<std::int64_t> box;
+  int swizzle_bytes = 0;
+
+  bool operator==(const TensorMap&) const = default;
+};
+
+/// How a function is launched, from distributed IR on.
+struct Grid {
+  /// Workgroups for all tiles, in terms of parameters: a multiple of `cluster`.
+  Expr workgroups;
+  int cluster = 1;
+  /// If not 0, any positive multiple of `cluster` workgroups does all the work, and up to this many for each
+  /// of the device's processors are wanted.
+  int persistent = 0;
+  /// The waves that compute come first, the producers after them.
+  int waves = 0, producer_waves = 0;
+  int lanes = 0;
+  std::int64_t shared_bytes = 0;
+
+  int threads() const { return (waves + producer_waves) * lanes; }
+};
+
+/// A kernel at some level. Its body is one workgroup's program, or in thread IR one lane's.
+struct Function {
+  std::string name;
+  Level level = Level::tile;
+  std::vector<Dimension> dimensions;
+  std::vector<Argument> arguments;
+  std::vector<Buffer> buffers;
+  std::vector<Parameter> parameters;
+  std::vector<Ring> rings;
+  std::vector<TensorMap> tensor_maps;
+  Grid grid;
+  std::vector<Value> values;
+  Block body;
+  /// Decisions that the author may want to know of, for `explain`.
+  std::vector<std::string> notes;
+
+  const Type& type(ValueId value) const { return values[value].type; }
+  /// A new value. An integer's range is `range` cut to what its type can hold.
+  ValueId add_value(Type type, index::Range range = {}, std::int64_t multiple = 1);
+  /// An integer value as an expression.
+  Expr symbol(ValueId value) const;
+  /// Adds a note, once.
+  void note(const Location& location, const std::string& text);
+};
+
+}  // namespace swell::ir

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace swell::ir {
+
+/// The three levels of the one IR.
+enum class Level : std::uint8_t { tile, distributed, thread };
+
+/// Below, "(a, b)" are an operation's operands, "[i]" its indices and "{T}" its attribute.
+/// Integers wrap. Each float operation rounds once, to nearest even, and keeps subnormals.
+enum class Opcode : std::uint8_t {
+  // Every level. Operands broadcast along the result's dimensions that they lack.
+
+  constant,  ///< {Bits}, in every element.
+  index,     ///< [i] as an integer of the result's type.
+  test,      ///< True where every index is >= 0.
+  add,
+  subtract,
+  multiply,
+  divide,     ///< Integers round toward zero, and give 0 for a divisor of 0.
+  remainder,  ///< Of integers: a - divide(a, b) * b.
+  minimum,    ///< NaN if either operand is; -0 is less than +0.
+  maximum,
+  bit_and,  ///< These three also take booleans.
+  bit_or,
+  bit_xor,
+  shift_left,   ///< By an unsigned amount. The type's width or more shifts everything out.
+  shift_right,  ///< Arithmetic for signed types.
+  equal,
+  not_equal,  ///< True for NaN, as the other comparisons are not.
+  less,
+  less_equal,
+  negate,
+  absolute,
+  square_root,
+  exp2,        ///< These three take f32, and are approximate on a GPU.
+  log2,        ///<
+  reciprocal,  ///<
+  select,      ///< (condition, if_true, if_false)
+  cast,        ///< A float becomes an integer toward zero, saturating, and NaN gives 0. Booleans are 0 and 1.
+  bitcast,     ///< The same bits as another type of the same size.
+
+  /// Tile levels: (memory) [one for each axis of the memory] {Access}. Elements that are off read as zero.
+  /// Thread level: () [byte address] {Access}, aligned to the size of the value.
+  load,
+  /// As `load`, with the value as the last operand. At the tile levels the value has every dimension of the
+  /// access. Elements that are off are not written.
+  store,
+  /// As `store`. Gives the earlier contents, and zero where it is off.
+  atomic_add,
+  /// (initial values) [begin, end, step] {Loop}. The region's arguments are the counter and the carried values.
+  loop,
+  /// (scalar condition). Two regions, for true and false. In thread IR a wave's lanes agree on the condition.
+  branch,
+  /// (values) Ends each region of a loop or branch.
+  yield,
+
+  // Tile and distributed IR.
+
+  iota,        ///< Each element's coordinate inside the tile, along the result's one axis.
+  tile_size,   ///< {Along} Only until tile sizes are known.
+  tile_index,  ///< {Along} Which tile of a grid dimension the workgroup has.
+  broadcast,   ///< (value) with the result's axes.
+  /// (value, f32 factor) Their product in f32. `mma` takes the two apart instead: it sums the values'
+  /// products, multiplies the sum by the factors, a's first, and adds the accumulator.
+  scaled,
+  /// (value) [count] {Reduce} Combines the first `count` elements along a dimension, clamped to [0, extent].
+  /// None gives the identity.
+  reduce,
+  /// (a, b, f32 accumulator) [count] {Product} The accumulator plus the sum of a * b over the first `count`
+  /// elements of the one dimension that the accumulator lacks. In distributed IR a and b may be shared arrays.
+  mma,
+  /// [shape, until resolved] {Placement} A shared array that nothing has written.
+  allocate,
+  /// (shared array) [byte offset, then the shape until resolved] Its bytes as another array.
+  view,
+
+  // Distributed IR.
+
+  convert,        ///< (value) in the result's layout, with partial sums added.
+  copy_in,        ///< (shared, global) [origin] {Copy} Starts to fill the slot that `acquire` took.
+  copy_out,       ///< (shared, global) [origin] {Copy} Starts to write the part that lies inside the buffer.
+  acquire,        ///< {RingUse} Waits until the ring's next slot is free.
+  take,           ///< {RingUse} From here on, the ring's arrays mean its next slot.
+  wait_copy_in,   ///< {RingUse} Waits until the taken slot is full.
+  release,        ///< {RingUse} The wave is done with the slot.
+  wait_copy_out,  ///< Waits until every `copy_out` has read its source.
+
+  // Distributed and thread IR.
+
+  hardware,  ///< {Hardware} As an i32.
+  /// {Pending} Waits until the wave has at most that many groups of products in flight.
+  wait_products,
+  /// {Barrier} Waits for the first `waves` waves of the workgroup, and orders their memory accesses.
+  barrier,
+
+  // Thread IR.
+
+  pack,     ///< (elements) as a vector.
+  extract,  ///< (vector) {Bits: position}
+  shuffle,  ///< (32-bit value) {Bits: mask} The value of the lane whose number differs by that XOR mask.
+
+  // Thread IR for sm_90a, named as PTX names them. Shared addresses count from the start of the arena.
+
+  elect,            ///< True in one lane of the wave, always the same.
+  warp_sync,        ///< Orders the memory accesses of a wave's lanes.
+  cluster_barrier,  ///< As `barrier`, for every thread of the cluster.
+  proxy_fence,      ///< Orders the thread's earlier shared writes before later copies and `wgmma`s.
+  set_registers,    ///< {Bits: registers for each thread} All four waves of a warpgroup run it.
+  mbarrier_init,    ///< [address] {Bits: arrivals for each phase}
+  mbarrier_expect,  ///< [address] {Bits: bytes} Arrives, and expects that many more bytes in this phase.
+  mbarrier_arrive,  ///< [address] or [address, rank of a workgroup in the cluster]
+  mbarrier_wait,    ///< [address, parity] Waits until the phase of that parity has completed.
+  bulk_load,        ///< [shared address, mbarrier, global address] {Transfer}
+  tensor_load,      ///< [shared address, mbarrier, coordinates as in the map] {Transfer} Fills in zeros.
+  tensor_store,     ///< [shared address, coordinates as in the map] {Transfer} Clips.
+  store_commit,     ///< Closes the thread's group of `tensor_store`s.
+  store_wait,       ///< {Pending} Waits until at most that many of the thread's groups still read shared memory.
+  store_matrix,     ///< (4 x u32) [the lane's row address] {Access} `stmatrix.m8n8.x4.b16`.
+  pin,              ///< (vector) Copies it into registers that nothing else writes.
+  wgmma_fence,
+  /// (accumulator vector) [a, b] or (accumulator vector, 4 x u32 of a) [b] {Wgmma}
+  /// The indices are shared addresses in units of 16 bytes.
+  wgmma,
+  wgmma_commit,
+};
+
+/// What all operations with one opcode have in common.
+struct OpcodeInfo {
+  enum class Effect : std::uint8_t {
+    /// A function of its operands, element by element.
+    elementwise,
+    /// Any other function of its operands and the thread's identity.
+    pure,
+    /// Must keep its place, but can go if nothing uses its result.
+    pinned,
+    /// Must stay.
+    visible,
+  };
+
+  std::string_view name;
+  Effect effect;
+  Level first_level, last_level;
+};
+
+const OpcodeInfo& info(Opcode code);
+
+}  // namespace swell::ir

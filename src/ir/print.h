@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "ir/function.h"
+
+namespace swell::ir {
+
+/// The function as text for people to read, at any level.
+std::string to_string(const Function& function);
+
+/// A type, as "bf16[M=128, K=64]".
+std::string to_string(const Function& function, const Type& type);
+
+}  // namespace swell::ir

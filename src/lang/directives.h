@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "swell/schedule.h"
+
+namespace swell::lang {
+
+/// A directive's value and the line that gave it.
+template <class T>
+struct Directive {
+  T value;
+  Location location;
+};
+
+/// Numbers by the name of a dimension.
+using PerDim = std::map<std::string, Directive<std::int64_t>>;
+
+/// A schedule as the passes read it. swell/schedule.h says what each directive means.
+struct Directives {
+  PerDim tile, waves, divisors, cut;
+  /// At most one entry each.
+  PerDim cluster, bands;
+  std::map<std::string, Directive<Staging>> stages;
+  int persistent = 0;
+  bool overlap_products = false;
+  bool coalesce = true;
+  bool linearize = true;
+};
+
+const Directives& directives_of(const Schedule& schedule);
+
+/// The number given for `dim`, or `otherwise`.
+std::int64_t number_for(const PerDim& numbers, const std::string& dim, std::int64_t otherwise);
+
+}  // namespace swell::lang
