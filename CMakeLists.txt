@@ -1,24 +1,91 @@
 cmake_minimum_required(VERSION 3.25)
 project(swell VERSION 0.1.0 LANGUAGES CXX)
 
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_CXX_STANDARD_REQUIRED ON)
-set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+option(SWELL_BUILD_TESTS "Build the tests" ON)
 
-find_program(CCACHE ccache)
-if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
-endif()
+include(cmake/toolchain.cmake)
 
 find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(CLI11 2 REQUIRED)
 
-# Contraction would make host arithmetic differ from the devices', which round every operation.
-add_compile_options(-O1 -ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers)
+# fmt's headers without its shared library, so that our programs run where fmt is not installed.
+# src/support/fmt_library.cpp compiles version 9 once; other versions are compiled in every file.
+add_library(swell_fmt INTERFACE)
+target_include_directories(swell_fmt SYSTEM
+  INTERFACE $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+if(NOT fmt_VERSION_MAJOR EQUAL 9)
+  target_compile_definitions(swell_fmt INTERFACE FMT_HEADER_ONLY=1)
+endif()
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(swell STATIC ${library_sources})
-target_include_directories(swell PUBLIC include PRIVATE src)
-target_link_libraries(swell PRIVATE fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+# A static library of the given sources, or just its usage requirements when there are none.
+function(swell_add_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;INCLUDES;LINKS")
+  if(arg_SOURCES)
+    add_library(${name} STATIC ${arg_SOURCES})
+    set(scope PUBLIC)
+  else()
+    add_library(${name} INTERFACE)
+    set(scope INTERFACE)
+  endif()
+  target_include_directories(${name} ${scope} ${arg_INCLUDES})
+  target_link_libraries(${name} ${scope} ${arg_LINKS})
+endfunction()
+
+# A program NAME for each FOLDER/NAME_main.cpp.
+function(swell_add_programs folder)
+  file(GLOB mains CONFIGURE_DEPENDS ${folder}/*_main.cpp)
+  foreach(main IN LISTS mains)
+    string(REGEX REPLACE ".*/(.*)_main\\.cpp$" "\\1" name ${main})
+    add_executable(${folder}_${name} ${main})
+    set_target_properties(${folder}_${name} PROPERTIES OUTPUT_NAME ${name})
+    target_link_libraries(${folder}_${name} PRIVATE ${ARGN})
+  endforeach()
+endfunction()
+
+# The compiler. Only include/ is public.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+swell_add_library(swell SOURCES ${sources} INCLUDES include)
+target_include_directories(swell PRIVATE src)
+target_link_libraries(swell
+  PRIVATE swell_fmt nlohmann_json::nlohmann_json Eigen3::Eigen Threads::Threads ${CMAKE_DL_LIBS})
+target_precompile_headers(swell PRIVATE ${SWELL_COMMON_HEADERS})
+
+# Only these folders loop over whole tensors, and so repay the time that optimizing them takes.
+# GCC 12 crashes on a header that was precompiled at another level.
+list(FILTER sources INCLUDE REGEX "/src/(sim|formats)/[^.]*\\.cpp$")
+set_source_files_properties(${sources}
+  PROPERTIES COMPILE_OPTIONS "${SWELL_OPTIMIZE_FULLY}" SKIP_PRECOMPILE_HEADERS ON)
+
+# The kernel library and the examples see what a user sees.
+file(GLOB sources CONFIGURE_DEPENDS kernels/*.cpp)
+swell_add_library(swell_kernels SOURCES ${sources} INCLUDES kernels LINKS swell swell_fmt)
+
+file(GLOB sources CONFIGURE_DEPENDS examples/*.cpp)
+list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
+swell_add_library(swell_examples SOURCES ${sources} INCLUDES examples LINKS swell_kernels)
+swell_add_programs(examples swell_examples)
+
+# The command line. All but main.cpp is a library, which tests and benchmarks link too.
+file(GLOB sources CONFIGURE_DEPENDS tools/swell/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+swell_add_library(swell_commands SOURCES ${sources} INCLUDES src tools/swell
+  LINKS swell_kernels nlohmann_json::nlohmann_json Eigen3::Eigen)
+
+add_executable(swell_program tools/swell/main.cpp)
+set_target_properties(swell_program PROPERTIES OUTPUT_NAME swell)
+target_compile_definitions(swell_program PRIVATE SWELL_VERSION="${PROJECT_VERSION}")
+target_compile_options(swell_program PRIVATE ${SWELL_OPTIMIZE_NOT})
+target_link_libraries(swell_program PRIVATE swell_commands CLI11::CLI11)
+
+file(GLOB sources CONFIGURE_DEPENDS benchmarks/*.cpp)
+list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
+swell_add_library(swell_benchmarks SOURCES ${sources} INCLUDES benchmarks LINKS swell_commands swell_examples)
+swell_add_programs(benchmarks swell_benchmarks)
+
+if(SWELL_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,37 @@
+# Each folder becomes the program test_FOLDER; common/ is a library that all of them link.
+
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+add_compile_options(${SWELL_OPTIMIZE_NOT})
+
+file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
+swell_add_library(swell_test_common SOURCES ${sources} INCLUDES .
+  LINKS swell_commands swell_examples GTest::gmock GTest::gtest rapidcheck)
+target_precompile_headers(swell_test_common
+  PRIVATE ${SWELL_COMMON_HEADERS} <filesystem> <random> <gmock/gmock.h> <gtest/gtest.h>)
+
+# The only file that holds absolute paths, so that ccache can share the others between checkouts.
+set_source_files_properties(common/paths.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
+  "SWELL_PROGRAM=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/swell\";SWELL_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
+list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders common)
+
+foreach(folder IN LISTS folders)
+  set(folder_sources ${sources})
+  list(FILTER folder_sources INCLUDE REGEX "^${folder}/")
+  add_executable(test_${folder} ${folder_sources})
+  target_link_libraries(test_${folder} PRIVATE swell_test_common GTest::gtest_main)
+  target_precompile_headers(test_${folder} REUSE_FROM swell_test_common)
+  # RapidCheck draws from a fixed seed, so that a run can be repeated.
+  gtest_discover_tests(test_${folder} TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 600)
+endforeach()
+
+if(TARGET test_cli)
+  add_dependencies(test_cli swell_program)
+endif()
