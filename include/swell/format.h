@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+
+#include "swell/scalar.h"
 
 namespace swell {
 
@@ -29,5 +32,18 @@ struct Packing {
 
   bool operator==(const Packing&) const = default;
 };
+
+/// The enumerator's spelling, as "mxfp4" or "k_major".
+std::string_view to_string(Format format);
+std::string_view to_string(DataLayout layout);
+std::string_view to_string(ScaleLayout layout);
+
+/// The enumerator with this spelling. Any other name is an error that lists the choices.
+Format parse_format(std::string_view name);
+DataLayout parse_data_layout(std::string_view name);
+ScaleLayout parse_scale_layout(std::string_view name);
+
+/// The element type of a row-major array in this format: u8 for MXFP4, with two numbers in each.
+Scalar storage_type(Format format);
 
 }  // namespace swell

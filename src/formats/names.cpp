@@ -1,0 +1,52 @@
+// The spellings of formats, layouts and scale rules, in settings and in files.
+
+#include <array>
+#include <span>
+#include <string>
+
+#include "support/error.h"
+#include "swell/format.h"
+#include "swell/quantize.h"
+
+namespace swell {
+namespace {
+
+// Each in the order of its enumerators.
+constexpr auto kFormats = std::to_array<std::string_view>({"bf16", "f16", "f32", "mxfp4"});
+constexpr std::array kStorageTypes = {Scalar::bf16, Scalar::f16, Scalar::f32, Scalar::u8};
+constexpr auto kDataLayouts =
+    std::to_array<std::string_view>({"row_major", "shuffled", "k_major", "sm90_native", "sm90_native_wide"});
+constexpr auto kScaleLayouts = std::to_array<std::string_view>({"row_major", "shuffled"});
+constexpr auto kScaleRules = std::to_array<std::string_view>({"floor", "rceil", "even"});
+
+template <class Enum>
+Enum parse(std::string_view what, std::span<const std::string_view> names, std::string_view name) {
+  std::string choices;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i] == name) return static_cast<Enum>(i);
+    choices += fmt::format("{}{}", i == 0 ? "" : ", ", names[i]);
+  }
+  fail("unknown {} '{}'; the choices are {}", what, name, choices);
+}
+
+}  // namespace
+
+std::string_view to_string(Format format) { return kFormats.at(static_cast<int>(format)); }
+std::string_view to_string(DataLayout layout) { return kDataLayouts.at(static_cast<int>(layout)); }
+std::string_view to_string(ScaleLayout layout) { return kScaleLayouts.at(static_cast<int>(layout)); }
+std::string_view to_string(ScaleRule rule) { return kScaleRules.at(static_cast<int>(rule)); }
+
+Format parse_format(std::string_view name) { return parse<Format>("format", kFormats, name); }
+DataLayout parse_data_layout(std::string_view name) {
+  return parse<DataLayout>("layout", kDataLayouts, name);
+}
+ScaleLayout parse_scale_layout(std::string_view name) {
+  return parse<ScaleLayout>("scale layout", kScaleLayouts, name);
+}
+ScaleRule parse_scale_rule(std::string_view name) {
+  return parse<ScaleRule>("scale rule", kScaleRules, name);
+}
+
+Scalar storage_type(Format format) { return kStorageTypes.at(static_cast<int>(format)); }
+
+}  // namespace swell
