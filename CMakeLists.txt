@@ -34,6 +34,9 @@ function(swell_add_library name)
   target_link_libraries(${name} ${scope} ${arg_LINKS})
 endfunction()
 
+# Every program but the tests.
+add_custom_target(swell_programs)
+
 # A program NAME for each FOLDER/NAME_main.cpp.
 function(swell_add_programs folder)
   file(GLOB mains CONFIGURE_DEPENDS ${folder}/*_main.cpp)
@@ -42,6 +45,7 @@ function(swell_add_programs folder)
     add_executable(${folder}_${name} ${main})
     set_target_properties(${folder}_${name} PROPERTIES OUTPUT_NAME ${name})
     target_link_libraries(${folder}_${name} PRIVATE ${ARGN})
+    add_dependencies(swell_programs ${folder}_${name})
   endforeach()
 endfunction()
 
@@ -79,6 +83,7 @@ set_target_properties(swell_program PROPERTIES OUTPUT_NAME swell)
 target_compile_definitions(swell_program PRIVATE SWELL_VERSION="${PROJECT_VERSION}")
 target_compile_options(swell_program PRIVATE ${SWELL_OPTIMIZE_NOT})
 target_link_libraries(swell_program PRIVATE swell_commands CLI11::CLI11)
+add_dependencies(swell_programs swell_program)
 
 file(GLOB sources CONFIGURE_DEPENDS benchmarks/*.cpp)
 list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")

@@ -1,0 +1,25 @@
+# Each target first installs what it lacks. `make build CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Debug` passes options.
+BUILD_DIR ?= build
+JOBS ?= $(shell nproc)
+
+.PHONY: build test demo lint format configure
+
+build: configure
+	cmake --build $(BUILD_DIR) -j $(JOBS) --target swell_programs
+
+test: configure
+	cmake --build $(BUILD_DIR) -j $(JOBS)
+	ctest --test-dir $(BUILD_DIR) -j $(JOBS) --output-on-failure --no-tests=error
+
+demo: build
+	BUILD_DIR=$(BUILD_DIR) scripts/demo.sh
+
+lint:
+	BUILD_DIR=$(BUILD_DIR) JOBS=$(JOBS) scripts/lint.sh $(FILES)
+
+format:
+	BUILD_DIR=$(BUILD_DIR) scripts/lint.sh --format $(FILES)
+
+configure:
+	@scripts/install-deps.sh build
+	cmake -S . -B $(BUILD_DIR) -G Ninja $(CMAKE_FLAGS)

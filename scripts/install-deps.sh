@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that are missing for the named groups. Elsewhere it says what is needed.
+# Usage: scripts/install-deps.sh [build] [demo] [lint] [python]
+set -euo pipefail
+
+# Each need is PACKAGE:PROOF, where the proof is a command or a header that the package brings.
+needs_of() {
+  case $1 in
+    build)
+      echo "g++:${CXX:-c++}" cmake:cmake ninja-build:ninja libfmt-dev:fmt/format.h libcli11-dev:CLI/CLI.hpp \
+        nlohmann-json3-dev:nlohmann/json.hpp libeigen3-dev:eigen3/Eigen/src/Core/Matrix.h \
+        libgtest-dev:gtest/gtest.h libgmock-dev:gmock/gmock.h librapidcheck-dev:rapidcheck.h
+      # These only make the build faster, so other systems need not have them.
+      if is_debian; then echo ccache:ccache mold:mold; fi
+      ;;
+    demo) echo curl:curl ca-certificates:update-ca-certificates ;;
+    lint) echo git:git clang-format-22:clang-format-22 clang-tidy-22:clang-tidy-22 ;;
+    python) echo python3-venv:ensurepip.py ;;
+    *) echo "unknown group '$1'; the groups are build, demo, lint and python" >&2 && return 2 ;;
+  esac
+}
+
+is_debian() { grep -qsx 'ID=debian' /etc/os-release; }
+
+is_present() {
+  case $1 in
+    *.h | *.hpp)
+      local prefixes prefix
+      IFS=: read -ra prefixes <<<"${CMAKE_PREFIX_PATH:-}:/usr/local:/usr"
+      for prefix in "${prefixes[@]}"; do
+        if [[ -e $prefix/include/$1 ]]; then return 0; fi
+      done
+      return 1
+      ;;
+    *.py) python3 -c "import ${1%.py}" 2>/dev/null ;;
+    *) PATH=$PATH:/usr/sbin command -v "$1" >/dev/null ;;
+  esac
+}
+
+missing=()
+for group in "${@:-build}"; do
+  needs=$(needs_of "$group")
+  for need in $needs; do
+    is_present "${need#*:}" || missing+=("${need%%:*}")
+  done
+done
+if ((${#missing[@]} == 0)); then exit 0; fi
+
+if ! is_debian; then
+  echo "Swell needs these, by their Debian names: ${missing[*]}" >&2
+  echo "Install them with your package manager. CMAKE_PREFIX_PATH finds libraries outside /usr." >&2
+  exit 1
+fi
+
+as_root=()
+if ((EUID != 0)); then
+  if ! command -v sudo >/dev/null; then
+    echo "Swell needs more packages. Run as root: apt-get install ${missing[*]}" >&2
+    exit 1
+  fi
+  as_root=(sudo)
+fi
+echo "Installing ${missing[*]}"
+apt_get=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+"${apt_get[@]}" update || echo "Some package lists could not be updated; trying with those at hand." >&2
+"${apt_get[@]}" install --no-install-recommends "${missing[@]}"
