@@ -1,0 +1,128 @@
+#include "swell/compile.h"
+
+#include <bit>
+
+#include "backend/pipeline.h"
+#include "backend/ptx/print.h"
+#include "ir/print.h"
+#include "lang/kernel.h"
+#include "runtime/explain.h"
+#include "runtime/mirror.h"
+#include "runtime/names.h"
+#include "runtime/ptxas.h"
+#include "runtime/views.h"
+#include "support/error.h"
+
+namespace swell {
+namespace {
+
+using runtime::kCpuTarget;
+using runtime::Program;
+
+constexpr int kMaxAlignmentBytes = 16;
+
+passes::BufferFacts checked_facts(const ir::Buffer& buffer, const ArrayFacts& facts) {
+  const int alignment = facts.alignment_bytes;
+  if (alignment < byte_size(buffer.element) || alignment > kMaxAlignmentBytes ||
+      !std::has_single_bit(static_cast<unsigned>(alignment))) {
+    fail("the alignment of '{}' is given as {} bytes; it must be a power of two from {} to {}", buffer.name,
+         alignment, byte_size(buffer.element), kMaxAlignmentBytes);
+  }
+  if (facts.unit_axis < -1 || facts.unit_axis >= std::ssize(buffer.shape)) {
+    fail("the unit axis of '{}' is given as {}, but it has {} axes; give one of them, or -1", buffer.name,
+         facts.unit_axis, buffer.shape.size());
+  }
+  return {facts.dense, facts.unit_axis, alignment};
+}
+
+passes::Facts facts_of(const ir::Function& kernel, const CompileOptions& options) {
+  passes::Facts facts;
+  for (const auto& [dim, size] : options.shape) {
+    runtime::find_named(kernel.dimensions, dim.name(), "dimension");
+    if (size < 0 || size > runtime::kMaxSize) {
+      fail("{} is {}, and a size must be from 0 to {}", dim.name(), size, runtime::kMaxSize);
+    }
+    const std::int64_t first = facts.sizes.emplace(dim.name(), size).first->second;
+    if (first != size) fail("{} is given as both {} and {}", dim.name(), first, size);
+  }
+  for (const auto& [name, array] : options.arrays) {
+    facts.buffers[name] = checked_facts(runtime::find_named(kernel.buffers, name, "array"), array);
+  }
+  return facts;
+}
+
+/// Null for `cpu`.
+const target::Target* find_chip(const std::string& name) {
+  if (name == "gfx950" || name == "gfx942") {
+    fail("the target '{}' is not supported yet; the targets are sm_90a and cpu", name);
+  }
+  return name == kCpuTarget ? nullptr : &target::find_target(name);
+}
+
+void require_chip(const Program& program) {
+  if (program.target == kCpuTarget)
+    fail("a kernel for cpu has only tile IR; compile it for sm_90a to see more");
+}
+
+runtime::Call checked_call(const Program& program, const Device& device, const Arguments& arguments) {
+  if (device.target() != program.target) {
+    fail("the kernel '{}' was compiled for {}, but the device {} needs the target {}", program.tile.name,
+         program.target, device.name(), device.target());
+  }
+  return runtime::bind(program.function(), arguments);
+}
+
+}  // namespace
+
+CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const CompileOptions& options) {
+  const target::Target* chip = find_chip(options.target);
+  const ir::Function& traced = lang::function_of(kernel);
+  const lang::Directives& directives = lang::directives_of(schedule);
+  auto program = std::make_shared<Program>();
+  program->target = options.target;
+  program->schedule = to_string(schedule);
+  program->tile = backend::to_tile_ir(traced, directives, facts_of(traced, options));
+  if (chip != nullptr) {
+    program->distributed = backend::to_distributed_ir(program->tile, directives, *chip);
+    program->thread = backend::to_thread_ir(program->distributed, directives, *chip);
+    program->assembly = backend::ptx::print(program->thread);
+  }
+  return CompiledKernel(std::move(program));
+}
+
+std::string CompiledKernel::text(Form form) const {
+  if (form == Form::tile) return ir::to_string(program_->tile);
+  require_chip(*program_);
+  if (form == Form::assembly) return program_->assembly;
+  return ir::to_string(form == Form::distributed ? program_->distributed : program_->thread);
+}
+
+std::string CompiledKernel::binary() const {
+  require_chip(*program_);
+  const std::optional<std::string> ptxas = runtime::find_ptxas();
+  if (!ptxas) {
+    fail(
+        "a cubin needs ptxas, which is neither on PATH nor in CUDA_HOME/bin; install the CUDA toolkit, or "
+        "take "
+        "the PTX, which the driver compiles itself");
+  }
+  return runtime::assemble(*ptxas, program_->assembly, program_->target).cubin;
+}
+
+Explanation CompiledKernel::explain() const { return runtime::explain(*program_); }
+
+void CompiledKernel::launch(const Device& device, const Arguments& arguments, Stream stream) const {
+  const runtime::Call call = checked_call(*program_, device, arguments);
+  if (call.workgroups > 0) runtime::Access::executor_of(device).launch(*program_, call, stream);
+}
+
+void CompiledKernel::run(const Device& device, const Arguments& arguments) const {
+  const runtime::Executor& executor = runtime::Access::executor_of(device);
+  if (executor.is_host) {
+    launch(device, arguments);
+  } else if (runtime::Call call = checked_call(*program_, device, arguments); call.workgroups > 0) {
+    runtime::run_mirrored(executor, *program_, std::move(call));
+  }
+}
+
+}  // namespace swell

@@ -1,0 +1,172 @@
+// The device `cuda`.
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/executor.h"
+#include "runtime/views.h"
+#include "support/error.h"
+
+namespace swell::runtime {
+namespace {
+
+// Of cuTensorMapEncodeTiled.
+constexpr int kNoInterleave = 0, kPromote128Bytes = 2, kFillZeros = 0;
+constexpr int kMapAlignmentBytes = 16;
+
+/// CUtensorMapDataType's unsigned integers of 1, 2, 4 and 8 bytes. A copy needs only the size.
+int map_type(int element_bytes) { return element_bytes == 8 ? 4 : element_bytes / 2; }
+
+/// CUtensorMapSwizzle for 0, 32, 64 and 128 bytes.
+int map_swizzle(int swizzle_bytes) { return swizzle_bytes == 128 ? 3 : swizzle_bytes / 32; }
+
+cuda::Address address_of(const void* pointer) { return std::bit_cast<cuda::Address>(pointer); }
+
+class CudaExecutor : public Executor {
+ public:
+  explicit CudaExecutor(cuda::Context context) : context_(std::move(context)) {
+    name = "cuda";
+    target = "sm_90a";
+    description = fmt::format("cuda ({})", context_.gpu_name);
+    const std::array<std::byte, 2 * kAllocationAlignment> zeros{};
+    placeholder_ = CudaExecutor::allocate(zeros.size());
+    CudaExecutor::copy_in(placeholder_.get(), zeros.data(), zeros.size());
+  }
+
+  std::shared_ptr<void> allocate(std::int64_t bytes) const override {
+    const cuda::ContextScope scope(context_);
+    cuda::Address address = 0;
+    const cuda::Status status = driver().allocate(&address, bytes);
+    if (status == cuda::kOutOfMemory) {
+      fail("could not allocate {} bytes on {}; use smaller sizes or free some of its memory", bytes,
+           context_.gpu_name);
+    }
+    driver().check(status, "allocate memory on the GPU");
+    return cuda::own(context_, std::bit_cast<void*>(address),
+                     [free = driver().free](void* memory) { return free(address_of(memory)); });
+  }
+
+  void copy_in(void* device, const void* host, std::int64_t bytes) const override {
+    const cuda::ContextScope scope(context_);
+    wait();
+    driver().check(driver().copy_to_device(address_of(device), host, bytes), "copy to the GPU");
+    // The copy returns once the bytes are staged, and non-blocking streams would not wait for the rest.
+    wait();
+  }
+
+  void copy_out(void* host, const void* device, std::int64_t bytes) const override {
+    const cuda::ContextScope scope(context_);
+    wait();
+    driver().check(driver().copy_to_host(host, address_of(device), bytes), "copy from the GPU");
+  }
+
+  void synchronize() const override {
+    const cuda::ContextScope scope(context_);
+    wait();
+  }
+
+  void launch(const Program& program, const Call& call, Stream stream) const override {
+    const cuda::ContextScope scope(context_);
+    const ir::Function& function = program.thread;
+    for (std::size_t i = 0; i < function.buffers.size(); ++i) {
+      check_on_device(function.buffers[i].name, call.launch.buffers[i]);
+    }
+    const cuda::Module& loaded = module_of(program);
+
+    std::vector<std::int64_t> parameters = call.launch.parameters;
+    std::vector<cuda::TensorMap> maps;
+    maps.reserve(function.tensor_maps.size());
+    for (const ir::TensorMap& map : function.tensor_maps) maps.push_back(encode(function, map, call));
+    std::vector<void*> arguments;
+    arguments.reserve(parameters.size() + maps.size());
+    for (std::int64_t& parameter : parameters) arguments.push_back(&parameter);
+    for (cuda::TensorMap& map : maps) arguments.push_back(&map);
+
+    const ir::Grid& grid = function.grid;
+    const std::int64_t workgroups =
+        grid.persistent == 0 ? call.workgroups : std::min(call.workgroups, loaded.resident_workgroups);
+    const cuda::Status status = driver().launch(loaded.function, workgroups, 1, 1, grid.threads(), 1, 1,
+                                                grid.shared_bytes, stream.handle, arguments.data(), nullptr);
+    if (status != 0) {
+      fault_at({},
+               "could not launch '{}' on {} workgroups of {} threads, {} registers and {} shared bytes: {}",
+               function.name, workgroups, grid.threads(), loaded.registers, grid.shared_bytes,
+               driver().describe(status));
+    }
+  }
+
+ private:
+  const cuda::Driver& driver() const { return context_.driver; }
+
+  void wait() const { driver().check(driver().synchronize(), "finish the GPU's work"); }
+
+  void check_on_device(const std::string& buffer, const ArrayView& view) const {
+    if (is_empty(view)) return;
+    cuda::PointerAttribute attribute = cuda::PointerAttribute::memory_type;
+    unsigned memory_type = 0;
+    void* result = &memory_type;
+    driver().check(driver().pointer_attributes(1, &attribute, &result, address_of(view.data)),
+                   "find where a tensor lies");
+    if (memory_type != cuda::kDeviceMemoryType) {
+      fail("'{}' is in the host's memory, and a launch on cuda needs the GPU's; upload it, or call run",
+           buffer);
+    }
+  }
+
+  const cuda::Module& module_of(const Program& program) const {
+    const std::scoped_lock lock(program.modules_mutex);
+    auto found = program.modules.find(context_.handle);
+    if (found == program.modules.end()) {
+      found =
+          program.modules.emplace(context_.handle, load_module(context_, program.thread, program.assembly))
+              .first;
+    }
+    return found->second;
+  }
+
+  cuda::TensorMap encode(const ir::Function& function, const ir::TensorMap& map, const Call& call) const {
+    const ir::Buffer& buffer = function.buffers[map.buffer];
+    const ArrayView& view = call.launch.buffers[map.buffer];
+    const int element_bytes = byte_size(buffer.element);
+    const std::size_t rank = map.shape.size();
+    void* address = view.data;
+    std::vector<std::uint64_t> shape(rank, 1);
+    std::vector<std::uint64_t> stride_bytes(rank, kMapAlignmentBytes);
+    if (is_empty(view)) {
+      // A map cannot be empty. Loads get zeros from the placeholder's first half, and stores go to its
+      // second.
+      address = static_cast<std::byte*>(placeholder_.get()) + (buffer.written ? kAllocationAlignment : 0);
+      shape[0] = kMapAlignmentBytes / element_bytes;
+    } else {
+      for (std::size_t axis = 0; axis < rank; ++axis) {
+        shape[axis] = evaluate(function, call.launch, map.shape[axis]);
+        stride_bytes[axis] = evaluate(function, call.launch, map.strides[axis]) * element_bytes;
+      }
+    }
+    const std::vector<std::uint32_t> box(map.box.begin(), map.box.end());
+    const std::vector<std::uint32_t> steps(rank, 1);
+    cuda::TensorMap encoded{};
+    const cuda::Status status = driver().encode_tensor_map(
+        &encoded, map_type(element_bytes), rank, address, shape.data(), stride_bytes.data() + 1, box.data(),
+        steps.data(), kNoInterleave, map_swizzle(map.swizzle_bytes), kPromote128Bytes, kFillZeros);
+    if (status != 0) {
+      fault_at({}, "the copy engine cannot take '{}' with sizes {}, byte strides {} and a box of {}: {}",
+               buffer.name, to_string(Shape(shape.begin(), shape.end())),
+               to_string(Shape(stride_bytes.begin(), stride_bytes.end())), to_string(map.box),
+               driver().describe(status));
+    }
+    return encoded;
+  }
+
+  cuda::Context context_;
+  /// Stands in for empty buffers in tensor maps.
+  std::shared_ptr<void> placeholder_;
+};
+
+}  // namespace
+
+std::shared_ptr<Executor> make_cuda_executor(const cuda::Context& context) {
+  return std::make_shared<CudaExecutor>(context);
+}
+
+}  // namespace swell::runtime

@@ -1,0 +1,96 @@
+#include "swell/device.h"
+
+#include "formats/views.h"
+#include "runtime/executor.h"
+#include "runtime/views.h"
+#include "support/error.h"
+
+namespace swell {
+namespace {
+
+constexpr std::string_view kDevices = "auto, cpu, cuda and sim:sm_90a";
+
+std::shared_ptr<runtime::Executor> open_best() {
+  try {
+    return runtime::make_cuda_executor(cuda::open_context());
+  } catch (const Error& error) {
+    std::shared_ptr<runtime::Executor> cpu = runtime::make_cpu_executor();
+    cpu->description += fmt::format(", since cuda is not available: {}", cuda::cause_of(error));
+    return cpu;
+  }
+}
+
+}  // namespace
+
+DeviceTensor::DeviceTensor(std::shared_ptr<const runtime::Executor> executor, TensorView like)
+    : executor_(std::move(executor)), view_(std::move(like)) {
+  for (ArrayView& part : view_.parts) {
+    const std::int64_t bytes = dense_byte_size(part.type, part.shape);
+    memory_.push_back(bytes == 0 ? nullptr : executor_->allocate(bytes));
+    part.data = memory_.back().get();
+    part.strides.clear();
+  }
+}
+
+void DeviceTensor::upload(const TensorView& host) const {
+  if (host.shape != view_.shape || host.parts.size() != view_.parts.size() ||
+      (host.packing && view_.packing && host.packing != view_.packing)) {
+    fail(
+        "cannot upload a tensor of shape {} in {} array(s) into one of shape {} in {}: sizes and packing "
+        "must agree",
+        to_string(host.shape), host.parts.size(), to_string(view_.shape), view_.parts.size());
+  }
+  for (std::size_t i = 0; i < host.parts.size(); ++i) {
+    const ArrayView& from = host.parts[i];
+    const ArrayView& to = view_.parts[i];
+    if (from.type != to.type || from.shape != to.shape) {
+      fail("cannot upload {} {} into {} {}: types and shapes must agree", to_string(from.type),
+           to_string(from.shape), to_string(to.type), to_string(to.shape));
+    }
+    if (runtime::is_empty(to)) continue;
+    if (from.data == nullptr) fail("cannot upload {} from a null address", to_string(from.shape));
+    const std::int64_t bytes = dense_byte_size(to.type, to.shape);
+    executor_->copy_in(to.data, is_dense(from) ? from.data : Array(from).view().data, bytes);
+  }
+}
+
+Array DeviceTensor::download(int part) const {
+  if (part < 0 || part >= std::ssize(view_.parts)) {
+    fail("cannot download part {} of a tensor that has {}", part, view_.parts.size());
+  }
+  const ArrayView& from = view_.parts[part];
+  Array host(from.type, from.shape);
+  if (host.size() > 0) executor_->copy_out(host.bytes().data(), from.data, std::ssize(host.bytes()));
+  return host;
+}
+
+Device Device::open(std::string_view name) {
+  if (name == "auto") return Device(open_best());
+  if (name == "cpu") return Device(runtime::make_cpu_executor());
+  if (name == "cuda") return Device(runtime::make_cuda_executor(cuda::open_context()));
+  if (name == "sim:sm_90a") return Device(runtime::make_simulator());
+  if (name == "hip" || name == "sim:gfx950" || name == "sim:gfx942") {
+    fail("the device '{}' is not supported yet; the devices are {}", name, kDevices);
+  }
+  fail("unknown device '{}'; the devices are {}", name, kDevices);
+}
+
+const std::string& Device::name() const { return executor_->name; }
+
+const std::string& Device::description() const { return executor_->description; }
+
+const std::string& Device::target() const { return executor_->target; }
+
+DeviceTensor Device::allocate(Scalar type, const Shape& shape) const {
+  return {executor_, ArrayView{nullptr, type, shape}};
+}
+
+DeviceTensor Device::upload(const TensorView& host) const {
+  DeviceTensor tensor(executor_, host);
+  tensor.upload(host);
+  return tensor;
+}
+
+void Device::synchronize() const { executor_->synchronize(); }
+
+}  // namespace swell

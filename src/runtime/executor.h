@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "runtime/bind.h"
+#include "runtime/cuda_context.h"
+#include "runtime/program.h"
+#include "swell/device.h"
+
+namespace swell::runtime {
+
+/// Every allocation starts at a multiple of this, as CUDA's do.
+inline constexpr std::int64_t kAllocationAlignment = 256;
+
+/// What a Device does its work with. Safe to use from several threads.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  /// As Device has them.
+  std::string name, target, description;
+  /// Whether kernels work on the host's own memory.
+  bool is_host = false;
+
+  /// `bytes` is positive.
+  virtual std::shared_ptr<void> allocate(std::int64_t bytes) const = 0;
+  /// Both copies wait for all earlier work, and are complete when they return.
+  virtual void copy_in(void* device, const void* host, std::int64_t bytes) const = 0;
+  virtual void copy_out(void* host, const void* device, std::int64_t bytes) const = 0;
+  virtual void synchronize() const = 0;
+  /// `program` is for this executor's target, and `call` has at least one workgroup.
+  virtual void launch(const Program& program, const Call& call, Stream stream) const = 0;
+};
+
+/// Runs tile IR on the host's cores.
+std::shared_ptr<Executor> make_cpu_executor();
+
+/// Simulates thread IR for sm_90a.
+std::shared_ptr<Executor> make_simulator();
+
+/// Runs PTX on a GPU.
+std::shared_ptr<Executor> make_cuda_executor(const cuda::Context& context);
+
+/// The runtime's way into the public classes.
+struct Access {
+  static Device device_of(std::shared_ptr<const Executor> executor) { return Device(std::move(executor)); }
+  static const Executor& executor_of(const Device& device) { return *device.executor_; }
+};
+
+}  // namespace swell::runtime

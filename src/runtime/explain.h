@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runtime/program.h"
+#include "swell/explanation.h"
+
+namespace swell::runtime {
+
+/// Reads the counts off the last IR, and asks ptxas or else the driver for registers and spills.
+Explanation explain(const Program& program);
+
+}  // namespace swell::runtime

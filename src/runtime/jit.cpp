@@ -1,0 +1,109 @@
+// Compiling for the tensors at hand.
+
+#include <algorithm>
+#include <mutex>
+#include <numeric>
+#include <utility>
+
+#include "lang/kernel.h"
+#include "runtime/names.h"
+#include "runtime/views.h"
+#include "swell/compile.h"
+
+namespace swell {
+namespace {
+
+/// The most that is true of a view that `match_arguments` gave.
+ArrayFacts facts_of(const ArrayView& view) {
+  ArrayFacts facts;
+  if (runtime::is_empty(view)) return facts;
+  const std::int64_t element_bytes = byte_size(view.type);
+  std::int64_t alignment = std::gcd(runtime::bytes_of(view).begin, facts.alignment_bytes);
+  std::int64_t stride_alignment = alignment;
+  std::int64_t dense_stride = 1;
+  int single_axis = -1;
+  for (int axis = static_cast<int>(view.shape.size()) - 1; axis >= 0; --axis) {
+    const std::int64_t stride = view.strides[axis];
+    if (view.shape[axis] == 1) {
+      single_axis = std::max(single_axis, axis);
+      continue;
+    }
+    facts.dense = facts.dense && stride == dense_stride;
+    dense_stride *= view.shape[axis];
+    if (stride == 1 && facts.unit_axis < 0) {
+      facts.unit_axis = axis;
+    } else {
+      stride_alignment = std::gcd(stride_alignment, std::max<std::int64_t>(stride, 1) * element_bytes);
+    }
+  }
+  if (facts.dense) {
+    facts.unit_axis = -1;
+  } else {
+    alignment = stride_alignment;
+    // An axis of one element has whatever stride suits.
+    if (facts.unit_axis < 0) facts.unit_axis = single_axis;
+  }
+  facts.alignment_bytes = static_cast<int>(alignment);
+  return facts;
+}
+
+}  // namespace
+
+struct JitKernel::Data {
+  Kernel kernel;
+  Schedule schedule;
+  JitOptions options;
+  std::mutex mutex;
+  /// By the target and every number that is compiled in.
+  std::map<std::pair<std::string, std::vector<std::int64_t>>, CompiledKernel> variants;
+};
+
+JitKernel::JitKernel(const Kernel& kernel, const Schedule& schedule, const JitOptions& options)
+    : data_(new Data{kernel, schedule, options}) {
+  for (const Dim& dim : options.dynamic) {
+    runtime::find_named(lang::function_of(kernel).dimensions, dim.name(), "dimension");
+  }
+}
+
+CompiledKernel JitKernel::variant(const std::string& target, const Arguments& arguments) const {
+  const ir::Function& function = lang::function_of(data_->kernel);
+  const runtime::Matched given = runtime::match_arguments(function, arguments);
+  const std::vector<Dim>& dynamic = data_->options.dynamic;
+  CompileOptions options{.target = target, .shape = data_->options.shape};
+  std::vector<std::int64_t> key;
+  for (std::size_t dim = 0; dim < function.dimensions.size(); ++dim) {
+    const std::string& name = function.dimensions[dim].name;
+    if (given.sizes[dim] < 0 || std::ranges::find(dynamic, name, &Dim::name) != dynamic.end()) continue;
+    options.shape.push_back({Dim(name), given.sizes[dim]});
+    key.push_back(given.sizes[dim]);
+  }
+  for (std::size_t buffer = 0; buffer < function.buffers.size(); ++buffer) {
+    const ArrayFacts facts = facts_of(given.buffers[buffer]);
+    options.arrays[function.buffers[buffer].name] = facts;
+    key.insert(key.end(), {facts.dense ? 1 : 0, facts.unit_axis, facts.alignment_bytes});
+  }
+
+  const std::scoped_lock lock(data_->mutex);
+  auto found = data_->variants.find({target, key});
+  if (found == data_->variants.end()) {
+    found = data_->variants.emplace(std::pair(target, key), compile(data_->kernel, data_->schedule, options))
+                .first;
+  }
+  return found->second;
+}
+
+void JitKernel::launch(const Device& device, const Arguments& arguments, Stream stream) const {
+  variant(device.target(), arguments).launch(device, arguments, stream);
+}
+
+int JitKernel::compile_count() const {
+  const std::scoped_lock lock(data_->mutex);
+  return static_cast<int>(data_->variants.size());
+}
+
+void run(const Device& device, const Kernel& kernel, const Schedule& schedule, const Arguments& arguments,
+         const JitOptions& options) {
+  JitKernel(kernel, schedule, options).variant(device.target(), arguments).run(device, arguments);
+}
+
+}  // namespace swell

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// NVIDIA's assembler, for cubins and for `explain`. A launch does not need it.
+
+namespace swell::runtime {
+
+/// The path of ptxas, on PATH or else in CUDA_HOME/bin.
+std::optional<std::string> find_ptxas();
+
+/// What ptxas gives.
+struct Assembled {
+  std::string cubin;
+  /// What `ptxas -v` printed.
+  std::string log;
+};
+
+/// If ptxas refuses the text, the error holds its log.
+Assembled assemble(const std::string& ptxas, const std::string& ptx, const std::string& target);
+
+/// What a log of ptxas, or of the driver's copy of it, says about the one kernel in it.
+struct AssemblerReport {
+  std::optional<int> registers, spill_bytes;
+  std::vector<std::string> warnings;
+};
+
+AssemblerReport parse_assembler_log(std::string_view log);
+
+}  // namespace swell::runtime
