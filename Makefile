@@ -12,6 +12,7 @@ test: configure
 	ctest --test-dir $(BUILD_DIR) -j $(JOBS) --output-on-failure --no-tests=error
 
 demo: build
+	@scripts/install-deps.sh demo
 	BUILD_DIR=$(BUILD_DIR) scripts/demo.sh
 
 lint:

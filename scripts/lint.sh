@@ -14,7 +14,11 @@ cd "$root"
 build_dir=${BUILD_DIR:-build}
 scripts/install-deps.sh build lint
 if (($# == 0)); then
-  listing=$(git ls-files --cached --others --exclude-standard)
+  if [[ -e .git ]]; then
+    listing=$(git ls-files --cached --others --exclude-standard)
+  else
+    listing=$(find . \( -path './build*' -o -name '.?*' \) -prune -o -type f -printf '%P\n')
+  fi
   mapfile -t files <<<"$listing"
 fi
 
