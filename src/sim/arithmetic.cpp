@@ -60,17 +60,21 @@ Value evaluate_atom(const index::Atom& atom, const SymbolValue& symbol_value, co
 
 }  // namespace
 
-Value apply(Opcode code, Scalar result_type, std::vector<Value> operands, const Axes& order) {
+Elements compute(Opcode code, Scalar result_type, std::vector<Value> operands, const Axes& order) {
   ensure(!operands.empty() && operands.size() <= kMostOperands,
          "an operation has a wrong number of operands");
-  auto result = std::make_shared<Elements>(result_type, axes_among(order, operands));
+  Elements result(result_type, axes_among(order, operands));
   for (Value& operand : operands) {
     const bool may_stay_single = operands.size() == 2 && &operand == &operands.back();
-    if (!may_stay_single || operand->size() != 1) operand = expand(operand, result->axes());
+    if (!may_stay_single || operand->size() != 1) operand = expand(operand, result.axes());
   }
-  if (!run_typed_loop(code, operands, *result)) evaluate_each(code, operands, *result);
-  if (std::ranges::any_of(operands, &Elements::has_poison)) propagate_each(code, operands, *result);
+  if (!run_typed_loop(code, operands, result)) evaluate_each(code, operands, result);
+  if (std::ranges::any_of(operands, &Elements::has_poison)) propagate_each(code, operands, result);
   return result;
+}
+
+Value apply(Opcode code, Scalar result_type, std::vector<Value> operands, const Axes& order) {
+  return std::make_shared<Elements>(compute(code, result_type, std::move(operands), order));
 }
 
 Value cast(const Value& value, Scalar type) {

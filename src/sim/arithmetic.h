@@ -13,6 +13,7 @@
 namespace swell::sim {
 
 /// ir::evaluate on every element, with poison carried along.
+Elements compute(ir::Opcode code, Scalar result_type, std::vector<Value> operands, const Axes& order);
 Value apply(ir::Opcode code, Scalar result_type, std::vector<Value> operands, const Axes& order);
 
 /// `value` as `type`.
