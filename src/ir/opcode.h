@@ -51,6 +51,7 @@ enum class Opcode : std::uint8_t {
   /// As `store`. Gives the earlier contents, and zero where it is off.
   atomic_add,
   /// (initial values) [begin, end, step] {Loop}. The region's arguments are the counter and the carried values.
+  /// Until it is peeled, a loop whose last tile may be ragged has a fourth index: its length in elements.
   loop,
   /// (scalar condition). Two regions, for true and false. In thread IR a wave's lanes agree on the condition.
   branch,

@@ -42,9 +42,14 @@ struct Type {
   std::int64_t extent(int dim) const;
   /// The product of the extents.
   std::int64_t elements() const;
+  /// Of a shared array.
+  std::int64_t bytes() const { return elements() * byte_size(element); }
 
   bool operator==(const Type&) const = default;
 };
+
+/// The `dim` of a shared array's axis that is no dimension of the kernel.
+inline int anonymous_dim(std::size_t axis) { return layout::kPartial - 1 - static_cast<int>(axis); }
 
 /// The type of a vector in thread IR.
 inline Type vector_of(Scalar element, int width) { return {.element = element, .width = width}; }

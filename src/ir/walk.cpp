@@ -1,0 +1,120 @@
+#include "ir/walk.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace swell::ir {
+namespace {
+
+void spread_dependence(const Block& block, ValueSet& values) {
+  for (const Op& op : block.ops) {
+    bool depends = uses_any(op, values);
+    for (const Block& region : op.regions) {
+      const bool bounds = std::ranges::any_of(op.indices, [&](const Expr& bound) {
+        return index::mentions(bound, [&](int symbol) { return values.contains(symbol); });
+      });
+      if (bounds) values.insert(region.arguments.front());
+      spread_dependence(region, values);
+      depends = depends || uses_any(region.ops.back(), values);
+      if (depends && op.code == Opcode::loop) values.insert(region.arguments.begin() + 1, region.arguments.end());
+    }
+    if (depends) values.insert(op.results.begin(), op.results.end());
+  }
+}
+
+}  // namespace
+
+void walk(Block& block, const std::function<void(Op&)>& visit) {
+  for (Op& op : block.ops) {
+    visit(op);
+    for (Block& region : op.regions) walk(region, visit);
+  }
+}
+
+void walk(const Op& op, const std::function<void(const Op&)>& visit) {
+  visit(op);
+  for (const Block& region : op.regions) walk(region, visit);
+}
+
+void walk(const Block& block, const std::function<void(const Op&)>& visit) {
+  for (const Op& op : block.ops) walk(op, visit);
+}
+
+void for_each_block(Block& block, const std::function<void(Block&, Op*)>& visit, Op* parent) {
+  for (Op& op : block.ops) {
+    for (Block& region : op.regions) for_each_block(region, visit, &op);
+  }
+  visit(block, parent);
+}
+
+void for_each_use(const Op& op, const std::function<void(ValueId)>& visit) {
+  for (const ValueId operand : op.operands) visit(operand);
+  if (op.mask != kNoValue) visit(op.mask);
+  for (const Expr& index : op.indices) index::for_each_symbol(index, visit);
+  for (const Expr& guard : op.guards) index::for_each_symbol(guard, visit);
+}
+
+bool uses(const Op& op, ValueId value) {
+  bool found = false;
+  walk(op, [&](const Op& inner) { for_each_use(inner, [&](ValueId used) { found = found || used == value; }); });
+  return found;
+}
+
+int count_uses(const Block& block, ValueId value) {
+  int count = 0;
+  walk(block, [&](const Op& op) { for_each_use(op, [&](ValueId used) { count += used == value ? 1 : 0; }); });
+  return count;
+}
+
+bool contains(const Block& block, Opcode code) {
+  bool found = false;
+  walk(block, [&](const Op& op) { found = found || op.code == code; });
+  return found;
+}
+
+Definitions definitions(const Block& block) {
+  Definitions found;
+  walk(block, [&](const Op& op) {
+    for (const ValueId result : op.results) found[result] = &op;
+  });
+  return found;
+}
+
+const Op* defined_by(const Definitions& definitions, ValueId value, Opcode code) {
+  const auto found = definitions.find(value);
+  return found != definitions.end() && found->second->code == code ? found->second : nullptr;
+}
+
+ValueSet dependents(const Block& block, ValueSet sources) {
+  for (std::size_t before = 0; before != sources.size();) {
+    before = sources.size();
+    spread_dependence(block, sources);
+  }
+  return sources;
+}
+
+bool uses_any(const Op& op, const ValueSet& values) {
+  bool found = false;
+  for_each_use(op, [&](ValueId used) { found = found || values.contains(used); });
+  return found;
+}
+
+std::vector<std::size_t> backward_slice(const Block& block, ValueSet roots) {
+  std::vector<std::size_t> slice;
+  for (std::size_t position = block.ops.size(); position-- > 0;) {
+    const Op& op = block.ops[position];
+    if (std::ranges::none_of(op.results, [&](ValueId result) { return roots.contains(result); })) continue;
+    slice.push_back(position);
+    walk(op, [&](const Op& inner) { for_each_use(inner, [&](ValueId used) { roots.insert(used); }); });
+  }
+  std::ranges::reverse(slice);
+  return slice;
+}
+
+bool is_repeatable(const Function& function, const Op& op) {
+  if (op.code != Opcode::load) return info(op.code).effect <= OpcodeInfo::Effect::pure;
+  const auto& access = op.get<Access>();
+  return access.buffer != kSharedMemory && !access.is_volatile && !function.buffers[access.buffer].written;
+}
+
+}  // namespace swell::ir

@@ -1,0 +1,142 @@
+#include "swell/schedule.h"
+
+#include <numeric>
+
+#include "lang/trace.h"
+#include "support/error.h"
+
+namespace swell {
+
+struct Schedule::Data {
+  lang::Directives directives;
+};
+
+namespace {
+
+// Far beyond any chip, so that arithmetic on these counts cannot overflow.
+constexpr std::int64_t kMaxCount = 1024;
+
+void check_count(std::string_view what, std::int64_t value, std::int64_t least, std::int64_t most,
+                 const Location& location) {
+  if (value < least || value > most) fail_at(location, "{} is {}; it must be from {} to {}", what, value, least, most);
+}
+
+void set(lang::PerDim& numbers, std::string_view what, const DimValue& number, std::int64_t most,
+         const Location& location) {
+  check_count(fmt::format("{} along {}", what, number.dim.name()), number.value, 1, most, location);
+  numbers[number.dim.name()] = {number.value, location};
+}
+
+std::string show(std::string_view directive, const lang::PerDim& numbers, std::string_view separator = "=") {
+  std::string text;
+  for (const auto& [dim, number] : numbers) {
+    text += fmt::format("{}{}{}{}", text.empty() ? "" : ", ", dim, separator, number.value);
+  }
+  return text.empty() ? "" : fmt::format(" {}({})", directive, text);
+}
+
+}  // namespace
+
+const lang::Directives& Internal::directives(const Schedule& schedule) { return schedule.data_->directives; }
+const lang::Directives& lang::directives_of(const Schedule& schedule) { return Internal::directives(schedule); }
+
+std::int64_t lang::number_for(const PerDim& numbers, const std::string& dim, std::int64_t otherwise) {
+  const auto found = numbers.find(dim);
+  return found == numbers.end() ? otherwise : found->second.value;
+}
+
+Schedule::Schedule() : data_(std::make_unique<Data>()) {}
+Schedule::Schedule(const Schedule& other) : data_(std::make_unique<Data>(*other.data_)) {}
+Schedule::~Schedule() = default;
+
+Schedule& Schedule::operator=(const Schedule& other) {
+  if (this != &other) *data_ = *other.data_;
+  return *this;
+}
+
+Schedule& Schedule::tile(const std::vector<DimValue>& sizes, Location location) {
+  for (const DimValue& size : sizes) set(data_->directives.tile, "the tile", size, lang::kMaxTile, location);
+  return *this;
+}
+
+Schedule& Schedule::waves(const std::vector<DimValue>& counts, Location location) {
+  for (const DimValue& count : counts) set(data_->directives.waves, "the number of waves", count, kMaxCount, location);
+  return *this;
+}
+
+Schedule& Schedule::assume(const Assumption& assumption, Location location) {
+  if (assumption.remainder != 0) {
+    fail_at(location, "an assumption must have the form {} % n == 0", assumption.dim.name());
+  }
+  check_count("the assumed divisor", assumption.divisor, 1, lang::kMaxSize, location);
+  lang::PerDim& divisors = data_->directives.divisors;
+  const std::int64_t both = std::lcm(assumption.divisor, lang::number_for(divisors, assumption.dim.name(), 1));
+  set(divisors, "the assumed divisor", {assumption.dim, both}, lang::kMaxSize, location);
+  return *this;
+}
+
+Schedule& Schedule::stage(const std::vector<std::string>& names, const Staging& staging, Location location) {
+  check_count("`ahead`", staging.ahead, 0, 63, location);
+  if (staging.by == Role::producer && staging.into == Memory::registers) {
+    fail_at(location, "producers cannot fill other waves' registers; stage into shared memory");
+  }
+  for (const std::string& name : names) data_->directives.stages[name] = {staging, location};
+  return *this;
+}
+
+Schedule& Schedule::cut(const Dim& dim, int pieces, Location location) {
+  set(data_->directives.cut, "the number of pieces", {dim, pieces}, kMaxCount, location);
+  return *this;
+}
+
+Schedule& Schedule::overlap_products(bool overlap) {
+  data_->directives.overlap_products = overlap;
+  return *this;
+}
+
+Schedule& Schedule::persistent(int per_processor, Location location) {
+  check_count("the number of workgroups for each processor", per_processor, 1, kMaxCount, location);
+  data_->directives.persistent = per_processor;
+  return *this;
+}
+
+Schedule& Schedule::cluster(const Dim& dim, int workgroups, Location location) {
+  data_->directives.cluster.clear();
+  set(data_->directives.cluster, "the cluster", {dim, workgroups}, kMaxCount, location);
+  return *this;
+}
+
+Schedule& Schedule::bands(const Dim& dim, int tiles, Location location) {
+  data_->directives.bands.clear();
+  set(data_->directives.bands, "the band", {dim, tiles}, kMaxCount, location);
+  return *this;
+}
+
+Schedule& Schedule::coalesce(bool on) {
+  data_->directives.coalesce = on;
+  return *this;
+}
+
+Schedule& Schedule::linearize(bool on) {
+  data_->directives.linearize = on;
+  return *this;
+}
+
+std::string to_string(const Schedule& schedule) {
+  const lang::Directives& directives = lang::directives_of(schedule);
+  std::string text = show("tile", directives.tile) + show("waves", directives.waves) +
+                     show("assume", directives.divisors, "%");
+  for (const auto& [name, directive] : directives.stages) {
+    const Staging& staging = directive.value;
+    text += fmt::format(" stage({}, {}, ahead={}{})", name, staging.into == Memory::shared ? "shared" : "registers",
+                        staging.ahead, staging.by == Role::producer ? ", producer" : "");
+  }
+  text += show("cut", directives.cut) + show("cluster", directives.cluster) + show("bands", directives.bands);
+  if (directives.overlap_products) text += " overlap_products";
+  if (directives.persistent != 0) text += fmt::format(" persistent({})", directives.persistent);
+  if (!directives.coalesce) text += " coalesce(off)";
+  if (!directives.linearize) text += " linearize(off)";
+  return text.empty() ? text : text.substr(1);
+}
+
+}  // namespace swell
