@@ -1,7 +1,5 @@
 #include "sim/global_memory.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 
@@ -31,8 +29,8 @@ std::byte* GlobalMemory::locate(const Touch& touch, int buffer, std::int64_t add
              declared.name, problem);
   };
   if (!footprints_[buffer].contains(address, bytes)) {
-    refuse(fmt::format("is outside its elements: it is {}[{}] with strides [{}]", to_string(view.type),
-                       fmt::join(view.shape, ", "), fmt::join(view.strides, ", ")));
+    refuse(fmt::format("is outside its elements: it is {}{} with strides {}", to_string(view.type),
+                       to_string(view.shape), to_string(view.strides)));
   }
   if (address % alignment != 0) refuse(fmt::format("is not aligned to {} bytes", alignment));
   if (touch.kind != Touch::Kind::read && !declared.written) refuse("changes an input");

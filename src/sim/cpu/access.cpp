@@ -1,7 +1,5 @@
 #include "sim/cpu/access.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "sim/arithmetic.h"
@@ -37,9 +35,9 @@ void check_bounds(const Interpreter& interpreter, const ir::Op& op, const Array&
     interpreter.require_written(used->poison(i), "an address");
     const std::int64_t number = used->words<std::int64_t>()[i];
     if (used_on->bits(i) != 0 && (number < 0 || number >= size)) {
-      fault_at(op.location, "in {}, {} is outside {}: the index along axis {} is {}, and the shape is [{}]",
+      fault_at(op.location, "in {}, {} is outside {}: the index along axis {} is {}, and the shape is {}",
                interpreter.name(), ir::info(op.code).name, array.name, axis, number,
-               fmt::to_string(fmt::join(array.view.shape, ", ")));
+               to_string(array.view.shape));
     }
   }
 }

@@ -1,6 +1,4 @@
 // The device `cpu`: tile IR, one workgroup at a time on each core.
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 
@@ -22,10 +20,12 @@ using ir::Opcode;
 using GridPoint = std::map<int, std::int64_t>;
 
 std::string name_of(const ir::Function& function, const GridPoint& tile) {
-  std::vector<std::string> parts;
-  for (const auto& [dim, number] : tile)
-    parts.push_back(fmt::format("{} of {}", number, function.dimensions[dim].name));
-  return parts.empty() ? "the workgroup" : fmt::format("the workgroup with tile {}", fmt::join(parts, ", "));
+  std::string place;
+  for (const auto& [dim, number] : tile) {
+    place += fmt::format("{} tile {} of {}", place.empty() ? " with" : " and", number,
+                         function.dimensions[dim].name);
+  }
+  return "the workgroup" + place;
 }
 
 std::int64_t bytes_of(const ir::Type& type) { return type.elements() * byte_size(type.element); }

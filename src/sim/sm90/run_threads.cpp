@@ -1,6 +1,4 @@
 // The device `sim:sm_90a`: one cluster at a time on each core. Each wave runs until it must wait.
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "sim/launch.h"
@@ -119,13 +117,14 @@ std::string describe_wait(const Cluster& cluster, const Workgroup& workgroup, co
   Location location;
   std::string lines;
   for (const Workgroup& workgroup : cluster.workgroups) {
-    std::map<std::string, std::vector<int>> waves_by_wait;
+    std::map<std::string, std::string> waves_by_wait;
     for (const Wave& wave : workgroup.waves) {
       if (location.line == 0 && wave.op != nullptr) location = wave.op->location;
-      waves_by_wait[describe_wait(cluster, workgroup, wave)].push_back(wave.number);
+      std::string& waves = waves_by_wait[describe_wait(cluster, workgroup, wave)];
+      waves += fmt::format("{}{}", waves.empty() ? "" : ", ", wave.number);
     }
     for (const auto& [wait, waves] : waves_by_wait) {
-      lines += fmt::format("\n  wave {} of workgroup {}: {}", fmt::join(waves, ", "), workgroup.number, wait);
+      lines += fmt::format("\n  wave {} of workgroup {}: {}", waves, workgroup.number, wait);
     }
   }
   fault_at(location, "deadlock: no wave can go on{}", lines);
