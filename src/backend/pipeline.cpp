@@ -1,20 +1,87 @@
 // The passes, in order.
 #include "backend/pipeline.h"
 
+#include "backend/ptx/fence_products.h"
+#include "backend/ptx/lower.h"
 #include "ir/verify.h"
+#include "passes/allocate_shared.h"
+#include "passes/check_schedule.h"
 #include "passes/check_writes.h"
+#include "passes/cut_products.h"
+#include "passes/distribute.h"
+#include "passes/expand_indices.h"
+#include "passes/hoist_factors.h"
+#include "passes/linearize_addresses.h"
+#include "passes/map_grid.h"
+#include "passes/mask_reductions.h"
+#include "passes/peel_ragged_steps.h"
+#include "passes/pipeline_loops.h"
+#include "passes/place_code.h"
+#include "passes/prune_guards.h"
 #include "passes/remove_dead_code.h"
+#include "passes/resolve_conversions.h"
 #include "passes/resolve_shared_shapes.h"
+#include "passes/simplify.h"
+#include "passes/split_roles.h"
+#include "passes/stage_inputs.h"
+#include "passes/stage_outputs.h"
+#include "passes/synchronize.h"
+#include "passes/widen_accesses.h"
 
 namespace swell::backend {
 
-ir::Function to_tile_ir(const ir::Function& kernel, const lang::Directives& schedule, const passes::Facts& facts) {
+using namespace passes;
+
+ir::Function to_tile_ir(const ir::Function& kernel, const lang::Directives& schedule, const Facts& facts) {
   ir::Function function = kernel;
-  passes::specialize(function, schedule, facts);
-  passes::resolve_shared_shapes(function);
-  passes::check_writes(function);
-  passes::remove_dead_code(function);
-  ir::verify(function, "specialize");
+  specialize(function, schedule, facts);
+  resolve_shared_shapes(function);
+  check_writes(function);
+  remove_dead_code(function);
+  ir::verify(function, "specialization");
+  return function;
+}
+
+ir::Function to_distributed_ir(ir::Function function, const lang::Directives& schedule, const target::Target& target) {
+  check_schedule(function, schedule, target);
+  hoist_factors(function);
+  remove_dead_code(function);
+  peel_ragged_steps(function);
+  prune_guards(function);
+  mask_reductions(function);
+  stage_inputs(function, schedule, target);
+  stage_outputs(function, schedule, target);
+  map_grid(function, schedule);
+  ir::verify(function, "staging");
+
+  distribute(function, schedule, target);
+  remove_dead_code(function);
+  resolve_conversions(function, target);
+  ir::verify(function, "distribution");
+
+  cut_products(function, schedule, target);
+  pipeline_loops(function, schedule);
+  split_roles(function, target);
+  remove_dead_code(function);
+  allocate_shared(function, target);
+  synchronize(function, schedule);
+  ir::verify(function, "pipelining");
+  return function;
+}
+
+ir::Function to_thread_ir(ir::Function function, const lang::Directives& schedule, const target::Target& target) {
+  ptx::lower(function, target);
+  simplify(function);
+  ir::verify(function, "lowering");
+
+  widen_accesses(function, schedule.coalesce ? target.max_access_bytes : 1);
+  if (schedule.linearize) linearize_addresses(function);
+  simplify(function);
+  expand_indices(function);
+  simplify(function);
+  place_code(function);
+  ptx::fence_products(function);
+  ir::verify(function, "optimization");
   return function;
 }
 

@@ -25,6 +25,17 @@ bool follows_from(const Expr& condition, const Expr& fact) {
   return false;
 }
 
+/// x / d + rest >= 0 says the same as x + d * rest >= 0.
+Expr without_quotient(const Expr& condition) {
+  for (const Term& term : condition.terms()) {
+    const Atom& atom = *term.factors.front();
+    if (term.coefficient == 1 && term.factors.size() == 1 && atom.kind == Atom::Kind::quotient) {
+      return normalize_condition(atom.left + (condition - Expr(term.factors.front())) * atom.number);
+    }
+  }
+  return condition;
+}
+
 }  // namespace
 
 Expr normalize_condition(const Expr& condition) {
@@ -35,8 +46,10 @@ Expr normalize_condition(const Expr& condition) {
 
 bool proves(const Expr& condition, std::span<const Expr> facts) {
   if (condition.range().low >= 0) return true;
-  const Expr normal = normalize_condition(condition);
-  return std::ranges::any_of(facts, [&](const Expr& fact) { return follows_from(normal, normalize_condition(fact)); });
+  if (facts.empty()) return false;
+  const Expr normal = without_quotient(normalize_condition(condition));
+  return std::ranges::any_of(
+      facts, [&](const Expr& fact) { return follows_from(normal, without_quotient(normalize_condition(fact))); });
 }
 
 std::vector<Expr> simplify_conditions(std::span<const Expr> conditions, std::span<const Expr> facts) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <variant>
+#include <vector>
 
 #include "ir/opcode.h"
 #include "swell/scalar.h"
@@ -16,6 +17,8 @@ struct Bits {
 /// A dimension: an index into Function::dimensions.
 struct Along {
   int dim = 0;
+  /// Of `tile_index`: the workgroups of a cluster along it. On a GPU the last cluster may reach past the end.
+  std::int64_t cluster = 1;
 };
 
 inline constexpr int kSharedMemory = -1;
@@ -28,6 +31,8 @@ struct Access {
   bool non_temporal = false;
   /// Every index is the element's own position, so no two elements or steps share an address.
   bool own_position = false;
+  /// It was moved out of its loop, and so is not worth staging.
+  bool hoisted = false;
   /// In thread IR: apply layout::swizzle to the address. 0 once addresses are expanded.
   int swizzle_bytes = 0;
   /// Of `store_matrix`.
@@ -69,14 +74,23 @@ struct Placement {
 
 struct Copy {
   int buffer = 0;
-  /// Every workgroup of the cluster needs the same elements, so each fetches a share for all.
+  /// The elements moved, along each of the buffer's axes. In the shared array they lie together.
+  std::vector<std::int64_t> box;
+  /// They are proved to lie inside the buffer, together and in the array's order.
+  bool contiguous = false;
+  /// They go to every workgroup of the cluster.
   bool multicast = false;
 };
+
+/// Marks the branch that parts the waves that compute from the producers.
+struct Roles {};
 
 struct RingUse {
   int ring = 0;
   /// `release` means the slot before the taken one.
   bool previous = false;
+  /// What the copies after an `acquire` bring, those of the cluster's other workgroups included.
+  std::int64_t bytes = 0;
 };
 
 /// Workgroups, one-dimensional, are numbered so that a cluster's are neighbours.
@@ -119,6 +133,6 @@ struct Wgmma {
 };
 
 using Attribute = std::variant<std::monostate, Bits, Along, Access, Loop, Reduce, Product, Placement, Copy,
-                               RingUse, Hardware, Pending, Barrier, Transfer, Wgmma>;
+                               Roles, RingUse, Hardware, Pending, Barrier, Transfer, Wgmma>;
 
 }  // namespace swell::ir

@@ -1,5 +1,6 @@
 #include "ir/builder.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ir/walk.h"
@@ -59,6 +60,22 @@ ValueId add_counter(Function& function, const Expr& begin, const Expr& end) {
   const index::Range first = begin.range(), limit = end.range();
   const bool narrow = first.within(index::kInt32Range) && limit.within(index::kInt32Range);
   return function.add_value({narrow ? Scalar::i32 : Scalar::i64}, {first.low, (end - 1).range().high});
+}
+
+std::vector<Expr> local_positions(Function& function) {
+  std::vector<Expr> positions;
+  std::vector<Op>& ops = function.body.ops;
+  for (int dim = 0; dim < std::ssize(function.dimensions); ++dim) {
+    const std::int64_t extent = std::max<std::int64_t>(1, function.dimensions[dim].tile);
+    auto iota =
+        std::ranges::find_if(ops, [dim](const Op& op) { return op.code == Opcode::iota && op.get<Along>().dim == dim; });
+    if (iota == ops.end()) {
+      const ValueId value = function.add_value({Scalar::i32, {{dim, extent}}}, {0, extent - 1});
+      iota = ops.insert(ops.begin(), {.code = Opcode::iota, .attribute = Along{dim}, .results = {value}});
+    }
+    positions.push_back(function.symbol(iota->result()));
+  }
+  return positions;
 }
 
 void rewrite(Function& function, const std::function<void(Op&, Builder&)>& replace) {

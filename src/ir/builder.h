@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "ir/function.h"
@@ -16,6 +17,9 @@ class Builder {
   Function& function() const { return *function_; }
   /// The line of the operations to come, where they name none.
   void set_location(const Location& location) { location_ = location; }
+
+  /// Appends to `ops` from now on, and gives the list appended to before.
+  std::vector<Op>& redirect(std::vector<Op>& ops) { return *std::exchange(ops_, &ops); }
 
   /// Appends an operation as it is.
   void add(Op op);
@@ -47,6 +51,9 @@ Scalar integer_type_for(const index::Range& range);
 
 /// A new counter for a loop from `begin` up to `end`.
 ValueId add_counter(Function& function, const Expr& begin, const Expr& end);
+
+/// The `iota` of each dimension of tile IR, by number. Those that the function lacks are added at its start.
+std::vector<Expr> local_positions(Function& function);
 
 /// Rebuilds every block, innermost first. `replace` appends what takes each operation's place.
 void rewrite(Function& function, const std::function<void(Op&, Builder&)>& replace);

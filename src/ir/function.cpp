@@ -44,6 +44,10 @@ Expr Function::symbol(ValueId value) const {
   return Expr::symbol(value, values[value].range, values[value].multiple);
 }
 
+bool Function::is_read_only(int buffer) const {
+  return !buffers[buffer].written && std::ranges::none_of(arguments, &Argument::may_overlap);
+}
+
 void Function::note(const Location& location, const std::string& text) {
   const std::string line = location.line == 0 ? text : to_string(location) + ": " + text;
   if (std::ranges::find(notes, line) == notes.end()) notes.push_back(line);

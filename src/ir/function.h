@@ -106,7 +106,6 @@ struct Ring {
   bool by_producer = false;
   /// Whether copies of other workgroups in the cluster write it too.
   bool multicast = false;
-  std::int64_t slot_bytes = 0;
   /// Where its 2 * slots signals of 8 bytes lie in the arena.
   std::int64_t signal_offset_bytes = 0;
 };
@@ -161,6 +160,8 @@ struct Function {
   ValueId add_value(Type type, index::Range range = {}, std::int64_t multiple = 1);
   /// An integer value as an expression.
   Expr symbol(ValueId value) const;
+  /// Whether nothing that the kernel writes can change the buffer.
+  bool is_read_only(int buffer) const;
   /// Adds a note, once.
   void note(const Location& location, const std::string& text);
 };

@@ -57,7 +57,7 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {"copy_in", visible, kTile, kDistributed},
     {"copy_out", visible, kTile, kDistributed},
     {"acquire", visible, kDistributed, kDistributed},
-    {"take", visible, kDistributed, kDistributed},
+    {"take", visible, kTile, kDistributed},
     {"wait_copy_in", visible, kDistributed, kDistributed},
     {"release", visible, kDistributed, kDistributed},
     {"wait_copy_out", visible, kDistributed, kDistributed},

@@ -80,9 +80,11 @@ enum class Opcode : std::uint8_t {
 
   // Distributed IR.
 
-  convert,        ///< (value) in the result's layout, with partial sums added.
-  copy_in,        ///< (shared, global) [origin] {Copy} Starts to fill the slot that `acquire` took.
-  copy_out,       ///< (shared, global) [origin] {Copy} Starts to write the part that lies inside the buffer.
+  convert,        ///< (value) {Reduce} In the result's layout, with partial results combined.
+  /// (shared) [the box's origin in the buffer, then its offset in the array] {Copy}
+  /// Starts to fill the slot that `acquire` took, with zeros outside the buffer.
+  copy_in,
+  copy_out,       ///< As `copy_in`. Starts to write the part of the box that lies inside the buffer.
   acquire,        ///< {RingUse} Waits until the ring's next slot is free.
   take,           ///< {RingUse} From here on, the ring's arrays mean its next slot.
   wait_copy_in,   ///< {RingUse} Waits until the taken slot is full.

@@ -54,7 +54,11 @@ struct AttributePrinter {
     return (placement.ring >= 0 ? fmt::format(" ring={}", placement.ring) : "") +
            number(placement.offset_bytes, "offset") + number(placement.pitch_bytes, "pitch");
   }
-  std::string operator()(const Copy& copy) const { return buffer(copy.buffer) + flag(copy.multicast, "multicast"); }
+  std::string operator()(const Copy& copy) const {
+    return fmt::format("{} box={}", buffer(copy.buffer), fmt::join(copy.box, "x")) +
+           flag(copy.contiguous, "contiguous") + flag(copy.multicast, "multicast");
+  }
+  std::string operator()(Roles /*marker*/) const { return " roles"; }
   std::string operator()(const RingUse& use) const {
     return fmt::format(" ring={}{}", use.ring, flag(use.previous, "previous"));
   }

@@ -114,7 +114,7 @@ std::vector<std::size_t> backward_slice(const Block& block, ValueSet roots) {
 bool is_repeatable(const Function& function, const Op& op) {
   if (op.code != Opcode::load) return info(op.code).effect <= OpcodeInfo::Effect::pure;
   const auto& access = op.get<Access>();
-  return access.buffer != kSharedMemory && !access.is_volatile && !function.buffers[access.buffer].written;
+  return access.buffer != kSharedMemory && !access.is_volatile && function.is_read_only(access.buffer);
 }
 
 }  // namespace swell::ir

@@ -112,10 +112,10 @@ void specialize_op(ir::Function& function, ir::Op& op, ir::Mapping& mapping, con
   } else if (op.code == Opcode::iota) {
     renew({0, tile_of(function, op.get<ir::Along>().dim) - 1});
   } else if (op.code == Opcode::tile_index) {
-    // Clusters are whole, so the last one may have tiles past the end.
     const int dim = op.get<ir::Along>().dim;
     const std::int64_t cluster = lang::number_for(schedule.cluster, function.dimensions[dim].name, 1);
     const Expr tiles = index::ceil_div(function.dimensions[dim].size, tile_of(function, dim) * cluster) * cluster;
+    op.get<ir::Along>().cluster = cluster;
     renew({0, tiles.range().high - 1});
   } else if (op.code == Opcode::loop) {
     const Expr begin = op.indices[0];

@@ -1,0 +1,61 @@
+#include "backend/ptx/lower.h"
+
+#include <algorithm>
+
+#include "passes/lower_to_threads.h"
+
+namespace swell::backend::ptx {
+namespace {
+
+using ir::Opcode;
+using passes::ThreadBuilder;
+
+// PTX ISA, `setmaxnreg`: counts are multiples of 8, from 24 to 256.
+constexpr int kRegisterUnit = 8, kMostComputeRegisters = 240;
+
+class Sm90Lowering final : public passes::ChipLowering {
+ public:
+  explicit Sm90Lowering(const target::Target& target) : target_(target) {}
+
+  void begin(ThreadBuilder& builder) override { open_rings(builder); }
+
+  void end(ThreadBuilder& builder) override {
+    // A workgroup's shared memory must outlast the signals that the others send to it.
+    if (std::ranges::any_of(builder.function().rings, &ir::Ring::multicast)) builder.add({Opcode::cluster_barrier});
+  }
+
+  void enter_role(ThreadBuilder& builder, bool producer) override {
+    const ir::Grid& grid = builder.function().grid;
+    if (grid.producer_waves != target_.matrix.waves) return;
+    const int at_launch = target_.registers_per_processor / std::max(1, grid.persistent) / grid.threads() / kRegisterUnit * kRegisterUnit;
+    const int spare = (at_launch - kProducerRegisters) * grid.producer_waves / grid.waves / kRegisterUnit * kRegisterUnit;
+    if (spare <= 0) return;
+    const int registers = producer ? kProducerRegisters : std::min(at_launch + spare, kMostComputeRegisters);
+    builder.add({.code = Opcode::set_registers, .attribute = ir::Bits{static_cast<std::uint64_t>(registers)}});
+  }
+
+  bool lower(ThreadBuilder& builder, const ir::Op& op) override {
+    if (op.code == Opcode::barrier && op.get<ir::Barrier>().publishes) builder.add({Opcode::proxy_fence});
+    if (op.code == Opcode::store) return lower_matrix_store(builder, op);
+    if (op.code != Opcode::mma) return lower_copy(builder, op);
+    lower_product(builder, op, target_.matrix);
+    return true;
+  }
+
+  int accumulator_width(const ir::Function& function, const ir::Op& product) const override {
+    const target::MatrixInstruction& matrix = target_.matrix;
+    return instruction_columns(function, product, matrix) * matrix.rows / (matrix.waves * target_.lanes);
+  }
+
+ private:
+  const target::Target& target_;
+};
+
+}  // namespace
+
+void lower(ir::Function& function, const target::Target& target) {
+  Sm90Lowering chip(target);
+  passes::lower_to_threads(function, chip);
+}
+
+}  // namespace swell::backend::ptx

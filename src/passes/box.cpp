@@ -1,0 +1,192 @@
+#include "passes/box.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "index/condition.h"
+#include "ir/walk.h"
+
+namespace swell::passes {
+namespace {
+
+constexpr int kWidestPanelBytes = 128, kNarrowestPanelBytes = 32, kSwizzleRows = 8;
+
+std::optional<Obstacle> check_buffer(const ir::Buffer& buffer, const target::CopyEngine& engine) {
+  if (buffer.shape.empty() || std::ssize(buffer.shape) > engine.max_rank) {
+    return fmt::format("it has {} axes", buffer.shape.size());
+  }
+  const int alignment = engine.global_alignment_bytes;
+  if (buffer.alignment_bytes < alignment) return fmt::format("it is not known to be aligned to {} bytes", alignment);
+  const std::size_t inner = array_order(buffer).back();
+  if (buffer.strides[inner] != 1) return "none of its strides is known to be 1";
+  for (std::size_t axis = 0; axis < buffer.shape.size(); ++axis) {
+    if (axis != inner && buffer.strides[axis] * byte_size(buffer.element) % alignment != 0) {
+      return fmt::format("the stride of its axis {} is not known to be a multiple of {} bytes", axis, alignment);
+    }
+  }
+  return std::nullopt;
+}
+
+bool only_bounds_buffer(const ir::Buffer& buffer, const ir::Op& access) {
+  std::vector<Expr> bounds = access.indices;
+  for (std::size_t axis = 0; axis < buffer.shape.size(); ++axis) {
+    bounds.push_back(buffer.shape[axis] - 1 - access.indices[axis]);
+  }
+  return std::ranges::all_of(access.guards, [&](const Expr& guard) { return index::proves(guard, bounds); });
+}
+
+/// How many of the innermost axes the box spans from end to end.
+std::size_t whole_axes(const ir::Buffer& buffer, const Box& box) {
+  const std::vector<std::size_t> order = array_order(buffer);
+  const auto partial = std::find_if(order.rbegin(), order.rend(), [&](std::size_t axis) {
+    return box.origin[axis] != 0 || buffer.shape[axis] != box.extents[axis];
+  });
+  return partial - order.rbegin();
+}
+
+/// The largest piece of the box that is one run of memory in both the buffer and a dense array.
+std::vector<std::int64_t> contiguous_piece(const ir::Buffer& buffer, const Box& box) {
+  std::vector<std::int64_t> piece(box.extents.size(), 1);
+  const std::vector<std::size_t> order = array_order(buffer);
+  std::int64_t run = 1;
+  for (auto axis = order.rbegin(); axis != order.rend() && buffer.strides[*axis] == run; ++axis) {
+    piece[*axis] = box.extents[*axis];
+    run *= piece[*axis];
+  }
+  return piece;
+}
+
+bool is_inside(const ir::Buffer& buffer, const Box& box, std::span<const Expr> facts) {
+  for (std::size_t axis = 0; axis < box.origin.size(); ++axis) {
+    const Expr room = buffer.shape[axis] - box.origin[axis] - box.extents[axis];
+    if (!index::proves(box.origin[axis], facts) || !index::proves(room, facts)) return false;
+  }
+  return true;
+}
+
+std::int64_t product(const std::vector<std::int64_t>& extents) {
+  return std::accumulate(extents.begin(), extents.end(), std::int64_t{1}, std::multiplies());
+}
+
+}  // namespace
+
+std::int64_t Box::elements() const { return product(extents); }
+
+std::vector<std::size_t> array_order(const ir::Buffer& buffer) {
+  std::vector<std::size_t> order(buffer.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_partition(order, [&](std::size_t axis) { return buffer.strides[axis] != 1; });
+  return order;
+}
+
+std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& access, std::span<const Expr> iotas,
+                                   const target::CopyEngine& engine) {
+  Box box{access.get<ir::Access>().buffer};
+  const ir::Buffer& buffer = function.buffers[box.buffer];
+  if (access.get<ir::Access>().is_volatile) return "the access is volatile";
+  if (std::optional<Obstacle> obstacle = check_buffer(buffer, engine)) return *obstacle;
+  if (access.mask != ir::kNoValue || !only_bounds_buffer(buffer, access)) return "the access has a mask of its own";
+  const auto is_tile = [&](int symbol) { return !function.type(symbol).is_scalar(); };
+  const auto is_not_iota = [&](int symbol) { return std::ranges::find(iotas, symbol, &Expr::as_symbol) == iotas.end(); };
+  for (const Expr& index : access.indices) {
+    const auto [local, start] = index::split(index, is_tile);
+    if (index::mentions(local, is_not_iota)) return "its indices are gathered, or its tiles straddle the layout's blocks";
+    const index::Range range = local.range();
+    box.origin.push_back(start + range.low);
+    box.extents.push_back(range.high - range.low + 1);
+    // An origin just past 2^31 wraps to a negative one, which is outside the buffer too.
+    if (!box.origin.back().range().within({index::kInt32Range.low, 2 * index::kInt32Range.high - range.high})) {
+      return "its position may not fit 32 bits";
+    }
+  }
+  const std::size_t inner = array_order(buffer).back();
+  const std::int64_t unit = engine.global_alignment_bytes / byte_size(buffer.element);
+  const std::optional<std::int64_t> skew = (box.origin[inner] % unit).as_constant();
+  if (!skew) return fmt::format("its tiles are not known to start at multiples of {} bytes", engine.global_alignment_bytes);
+  box.origin[inner] = box.origin[inner] - *skew;
+  box.extents[inner] = (box.extents[inner] + *skew + unit - 1) / unit * unit;
+  return box;
+}
+
+std::optional<Box> merge(const Box& a, const Box& b) {
+  if (a.buffer != b.buffer) return std::nullopt;
+  Box both = a;
+  for (std::size_t axis = 0; axis < a.origin.size(); ++axis) {
+    const std::optional<std::int64_t> shift = (b.origin[axis] - a.origin[axis]).as_constant();
+    if (!shift) return std::nullopt;
+    const std::int64_t low = std::min<std::int64_t>(0, *shift);
+    both.origin[axis] = a.origin[axis] + low;
+    both.extents[axis] = std::max(a.extents[axis], *shift + b.extents[axis]) - low;
+    if (both.extents[axis] > a.extents[axis] + b.extents[axis]) return std::nullopt;
+  }
+  return both.elements() <= a.elements() + b.elements() ? std::optional(both) : std::nullopt;
+}
+
+std::vector<Expr> local_indices(const ir::Function& function, const Box& box, const ir::Op& access) {
+  std::vector<Expr> indices;
+  for (const std::size_t axis : array_order(function.buffers[box.buffer])) {
+    indices.push_back(access.indices[axis] - box.origin[axis]);
+  }
+  return indices;
+}
+
+ir::Type array_type(const ir::Function& function, const Box& box, const ir::Op& access, std::span<const Expr> iotas) {
+  const ir::Buffer& buffer = function.buffers[box.buffer];
+  ir::Type type{.element = buffer.element, .kind = ir::Type::Kind::shared};
+  for (const std::size_t axis : array_order(buffer)) {
+    const auto dim = static_cast<int>(std::ranges::find(iotas, access.indices[axis] - box.origin[axis]) - iotas.begin());
+    const bool named = dim < std::ssize(iotas) && box.extents[axis] > 1 && !type.has_dim(dim) &&
+                       function.dimensions[dim].tile == box.extents[axis];
+    type.axes.push_back({named ? dim : ir::anonymous_dim(axis), box.extents[axis]});
+  }
+  const std::int64_t row = type.axes.back().extent;
+  const auto panel_bytes = static_cast<int>(std::gcd(row * byte_size(type.element), kWidestPanelBytes));
+  // Data that was packed in whole blocks is already in the order in which it is read.
+  const bool packed = type.axes.back().dim < 0 && whole_axes(buffer, box) >= 2;
+  const bool swizzles = !packed && panel_bytes >= kNarrowestPanelBytes && box.elements() / row % kSwizzleRows == 0;
+  type.layout = swizzles ? layout::panels(type.axes, byte_size(type.element), panel_bytes) : layout::dense(type.axes);
+  return type;
+}
+
+std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& function, const Box& box,
+                                                        const ir::Type& type, const Sharing& sharing,
+                                                        std::span<const Expr> facts, const target::CopyEngine& engine) {
+  const ir::Buffer& buffer = function.buffers[box.buffer];
+  const std::vector<std::size_t> order = array_order(buffer);
+  const int swizzle_bytes = type.layout.swizzle_bytes, element_bytes = byte_size(type.element);
+  const bool contiguous = swizzle_bytes == 0 && !buffer.written && whole_axes(buffer, box) >= 1 && is_inside(buffer, box, facts);
+  std::vector<std::int64_t> piece = contiguous ? contiguous_piece(buffer, box) : box.extents;
+  if (swizzle_bytes != 0) piece[order.back()] = swizzle_bytes / element_bytes;
+  // Only a piece's outermost axis can be cut further and leave it in one run of the array.
+  const auto outermost = std::ranges::find_if(order, [&](std::size_t axis) { return piece[axis] > 1; });
+  const std::size_t cut = outermost == order.end() ? order.back() : *outermost;
+  while (!contiguous && piece[cut] > engine.max_box_extent * sharing.workgroups && piece[cut] % 2 == 0) piece[cut] /= 2;
+  std::vector<std::int64_t> share = piece;
+  share[cut] /= sharing.workgroups;
+  if (!contiguous && std::ranges::max(share) > engine.max_box_extent) {
+    return fmt::format("its tile has more than {} elements along an axis", engine.max_box_extent);
+  }
+  const std::int64_t alignment = std::max(engine.shared_alignment_bytes, swizzle_bytes * kSwizzleRows);
+  if (piece[cut] % sharing.workgroups != 0 || (share != box.extents && product(share) * element_bytes % alignment != 0)) {
+    return fmt::format("its tile cannot be cut into copies of whole {} bytes", alignment);
+  }
+  std::vector<ir::Op> copies;
+  for (std::int64_t number = 0; number < box.elements() / product(piece); ++number) {
+    ir::Op copy{.indices = box.origin, .attribute = ir::Copy{box.buffer, share, contiguous, sharing.workgroups > 1}};
+    std::vector<Expr> local(order.size());
+    std::int64_t rest = number;
+    for (std::size_t position = order.size(); position-- > 0;) {
+      const std::size_t axis = order[position];
+      local[position] = rest % (box.extents[axis] / piece[axis]) * piece[axis] + (axis == cut ? sharing.rank * share[axis] : 0);
+      rest /= box.extents[axis] / piece[axis];
+      copy.indices[axis] = copy.indices[axis] + local[position];
+    }
+    copy.indices.push_back(layout::offset_of(type.layout, type.axes, local));
+    copies.push_back(std::move(copy));
+  }
+  return copies;
+}
+
+}  // namespace swell::passes

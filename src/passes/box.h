@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+
+#include "ir/function.h"
+#include "target/target.h"
+
+namespace swell::passes {
+
+/// The bounding box of an access to a buffer, along the buffer's axes: what staging copies.
+struct Box {
+  int buffer = 0;
+  std::vector<Expr> origin;
+  std::vector<std::int64_t> extents;
+
+  std::int64_t elements() const;
+};
+
+/// Why the copy engine cannot serve an access.
+using Obstacle = std::string;
+
+/// The box of a global read or write. `iotas` are the function's local positions.
+std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& access, std::span<const Expr> iotas,
+                                   const target::CopyEngine& engine);
+
+/// One box for both, if that wastes nothing.
+std::optional<Box> merge(const Box& a, const Box& b);
+
+/// The buffer's axes in the order of the shared array's: the one whose stride is 1 last.
+std::vector<std::size_t> array_order(const ir::Buffer& buffer);
+
+/// The indices of `access` in the shared array that holds `box`.
+std::vector<Expr> local_indices(const ir::Function& function, const Box& box, const ir::Op& access);
+
+/// The shared array for `box`, swizzled where that helps. An axis that `access` takes by exactly one of the
+/// tile's dimensions gets that dimension, so that a matrix instruction can read the array in place.
+ir::Type array_type(const ir::Function& function, const Box& box, const ir::Op& access, std::span<const Expr> iotas);
+
+/// Who moves a box: one workgroup, or `workgroups` of a cluster that each fetch the share of their `rank`.
+struct Sharing {
+  std::int64_t workgroups = 1;
+  Expr rank;
+};
+
+/// The copies, without opcode and operand, that move `box` between the buffer and an array of `type`.
+std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& function, const Box& box,
+                                                        const ir::Type& type, const Sharing& sharing,
+                                                        std::span<const Expr> facts, const target::CopyEngine& engine);
+
+}  // namespace swell::passes

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/function.h"
+#include "lang/directives.h"
+#include "target/target.h"
+
+namespace swell::passes {
+
+/// Cuts each product into the pieces that the schedule asks for along its summed dimension.
+void cut_products(ir::Function& function, const lang::Directives& schedule, const target::Target& target);
+
+}  // namespace swell::passes

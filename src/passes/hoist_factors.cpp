@@ -1,0 +1,129 @@
+#include "passes/hoist_factors.h"
+
+#include <algorithm>
+
+#include "ir/builder.h"
+#include "ir/mapping.h"
+#include "ir/walk.h"
+
+namespace swell::passes {
+namespace {
+
+using ir::Opcode;
+using ir::ValueId;
+
+/// The operands of each `scaled` value.
+using ScaledValues = std::unordered_map<ValueId, std::vector<ValueId>>;
+
+std::vector<ValueId> factors_of(const ir::Op& product, const ScaledValues& scaled) {
+  std::vector<ValueId> factors;
+  for (std::size_t i = 0; i < 2; ++i) {
+    if (scaled.contains(product.operands[i])) factors.push_back(scaled.at(product.operands[i]).back());
+  }
+  return factors;
+}
+
+void drop_factors(ir::Op& product, const ScaledValues& scaled) {
+  for (std::size_t i = 0; i < 2; ++i) {
+    if (scaled.contains(product.operands[i])) product.operands[i] = scaled.at(product.operands[i]).front();
+  }
+}
+
+/// A sum that was started from zero and has yet to get its factors and its true start.
+struct Debt {
+  ValueId sum, start, result;
+  std::vector<ValueId> factors;
+};
+
+/// Makes `start` zero and `result` a new value, and remembers the old ones.
+Debt borrow(ir::Builder& builder, ValueId& start, ValueId& result, std::vector<ValueId> factors) {
+  const ir::Type type = builder.function().type(result);
+  Debt debt{builder.function().add_value(type), start, result, std::move(factors)};
+  start = builder.constant(type, 0);
+  result = debt.sum;
+  return debt;
+}
+
+void repay(ir::Builder& builder, const Debt& debt, const ir::ValueSet& zeros) {
+  const bool adds = !zeros.contains(debt.start);
+  ValueId sum = debt.sum;
+  for (const ValueId factor : debt.factors) sum = builder.compute(Opcode::multiply, {sum, factor});
+  // A sum that starts at +0 is never -0, and so adding +0 to a positive multiple of it changes nothing.
+  builder.add({.code = adds ? Opcode::add : Opcode::broadcast,
+               .operands = adds ? std::vector{sum, debt.start} : std::vector{sum},
+               .results = {debt.result}});
+}
+
+/// The product that alone takes carried value `i` and alone gives its next value, if there is one.
+ir::Op* plain_sum(ir::Block& body, std::size_t i) {
+  const ValueId carried = body.arguments[i + 1], next = body.ops.back().operands[i];
+  const auto product = std::ranges::find_if(body.ops, [&](const ir::Op& op) {
+    return op.code == Opcode::mma && op.result() == next && op.operands.back() == carried;
+  });
+  const bool alone = ir::count_uses(body, carried) == 1 && ir::count_uses(body, next) == 1;
+  return product != body.ops.end() && alone ? &*product : nullptr;
+}
+
+/// Computes `factors` before the loop, if they are the same in each step.
+bool compute_before(ir::Builder& builder, const ir::Block& body, std::vector<ValueId>& factors) {
+  const ir::ValueSet arguments(body.arguments.begin(), body.arguments.end());
+  const std::vector<std::size_t> slice = ir::backward_slice(body, {factors.begin(), factors.end()});
+  const bool invariant = std::ranges::all_of(slice, [&](std::size_t position) {
+    return ir::is_repeatable(builder.function(), body.ops[position]) && !ir::uses_any(body.ops[position], arguments);
+  });
+  if (!invariant || ir::uses_any({.operands = factors}, arguments)) return false;
+  ir::Mapping mapping(builder.function());
+  for (const std::size_t position : slice) {
+    ir::Op copy = mapping.clone(body.ops[position]);
+    if (copy.code == Opcode::load) copy.get<ir::Access>().hoisted = true;
+    builder.add(std::move(copy));
+  }
+  for (ValueId& factor : factors) factor = mapping(factor);
+  return true;
+}
+
+std::vector<Debt> hoist_from_loop(ir::Builder& builder, ir::Op& loop, const ScaledValues& scaled) {
+  std::vector<Debt> debts;
+  ir::Block& body = loop.regions.front();
+  for (std::size_t i = 0; i < loop.results.size(); ++i) {
+    ir::Op* product = plain_sum(body, i);
+    std::vector<ValueId> factors = product == nullptr ? std::vector<ValueId>() : factors_of(*product, scaled);
+    if (factors.empty() || !compute_before(builder, body, factors)) continue;
+    drop_factors(*product, scaled);
+    debts.push_back(borrow(builder, loop.operands[i], loop.results[i], std::move(factors)));
+  }
+  return debts;
+}
+
+}  // namespace
+
+void hoist_factors(ir::Function& function) {
+  ScaledValues scaled;
+  ir::ValueSet zeros;
+  ir::walk(function.body, [&](const ir::Op& op) {
+    if (op.code == Opcode::scaled) scaled[op.result()] = op.operands;
+    const bool is_zero = op.code == Opcode::constant ? op.get<ir::Bits>().value == 0
+                                                     : op.code == Opcode::broadcast && zeros.contains(op.operands.front());
+    if (is_zero) zeros.insert(op.result());
+  });
+  ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
+    const std::vector<Debt> debts = op.code == Opcode::loop ? hoist_from_loop(builder, op, scaled) : std::vector<Debt>();
+    builder.add(std::move(op));
+    for (const Debt& debt : debts) repay(builder, debt, zeros);
+  });
+  ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
+    std::optional<Debt> debt;
+    if (op.code == Opcode::mma && !factors_of(op, scaled).empty()) {
+      debt = borrow(builder, op.operands.back(), op.results.front(), factors_of(op, scaled));
+      drop_factors(op, scaled);
+    } else if (op.code == Opcode::scaled) {
+      const ir::Type wide{Scalar::f32, function.type(op.operands.front()).axes};
+      op.code = Opcode::multiply;
+      op.operands.front() = builder.add({Opcode::cast, {op.operands.front()}}, wide);
+    }
+    builder.add(std::move(op));
+    if (debt) repay(builder, *debt, zeros);
+  });
+}
+
+}  // namespace swell::passes

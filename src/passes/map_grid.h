@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/function.h"
+#include "lang/directives.h"
+
+namespace swell::passes {
+
+/// Derives each tile index from the workgroup's number, in clusters and bands, and wraps the body of a
+/// persistent kernel in its loop over tiles.
+void map_grid(ir::Function& function, const lang::Directives& schedule);
+
+}  // namespace swell::passes

@@ -1,0 +1,55 @@
+#include "passes/touches.h"
+
+#include <algorithm>
+
+namespace swell::passes {
+
+using ir::Opcode;
+
+Touches touches_of(const ir::Function& function, const ir::Op& op, const Placements& placements) {
+  Touch touch{.writes = op.code == Opcode::store || op.code == Opcode::atomic_add};
+  if (const auto* access = std::get_if<ir::Access>(&op.attribute)) {
+    const bool unobserved_sum = op.code == Opcode::atomic_add && ir::count_uses(function.body, op.result()) == 0;
+    if (access->own_position || unobserved_sum) touch.self_ordered_site = access->site;
+    if (access->buffer != ir::kSharedMemory) {
+      if (function.is_read_only(access->buffer)) return {};
+      touch.buffer = std::ranges::any_of(function.arguments, &ir::Argument::may_overlap) ? 0 : access->buffer;
+      return {touch};
+    }
+  } else if (op.code != Opcode::mma && op.code != Opcode::copy_out) {
+    return {};
+  }
+  Touches touches;
+  for (const ir::ValueId operand : op.operands) {
+    const auto placement = placements.find(operand);
+    if (placement == placements.end() || placement->second.ring >= 0) continue;
+    touch.begin = placement->second.offset_bytes;
+    touch.end = touch.begin + function.type(operand).bytes();
+    touches.insert(touch);
+  }
+  return touches;
+}
+
+bool conflict(const Touches& earlier, const Touches& later) {
+  return std::ranges::any_of(later, [&](const Touch& b) {
+    return std::ranges::any_of(earlier, [&](const Touch& a) {
+      const bool same_site = a.self_ordered_site != 0 && a.self_ordered_site == b.self_ordered_site;
+      return a.buffer == b.buffer && a.begin < b.end && b.begin < a.end && (a.writes || b.writes) && !same_site;
+    });
+  });
+}
+
+std::set<int> rings_read(const ir::Op& op, const Placements& placements) {
+  std::set<int> rings;
+  ir::walk(op, [&](const ir::Op& inner) {
+    for (const ir::ValueId operand : inner.operands) {
+      const auto placement = placements.find(operand);
+      if (inner.code != Opcode::copy_in && placement != placements.end() && placement->second.ring >= 0) {
+        rings.insert(placement->second.ring);
+      }
+    }
+  });
+  return rings;
+}
+
+}  // namespace swell::passes
