@@ -49,6 +49,8 @@ class CompiledKernel {
   std::string text(Form form) const;
   /// The bytes of a cubin. Needs `ptxas`, on PATH or under CUDA_HOME.
   std::string binary() const;
+  /// A C header that holds the PTX, and launches it through the CUDA driver without Swell.
+  std::string header() const;
   /// Resources and instruction counts. Runs `ptxas`, or else the driver, to count registers.
   Explanation explain() const;
 

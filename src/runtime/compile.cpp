@@ -6,11 +6,11 @@
 #include "backend/ptx/print.h"
 #include "ir/print.h"
 #include "lang/kernel.h"
+#include "runtime/c_header.h"
 #include "runtime/explain.h"
 #include "runtime/mirror.h"
 #include "runtime/names.h"
 #include "runtime/ptxas.h"
-#include "runtime/views.h"
 #include "support/error.h"
 
 namespace swell {
@@ -38,10 +38,6 @@ passes::BufferFacts checked_facts(const ir::Buffer& buffer, const ArrayFacts& fa
 passes::Facts facts_of(const ir::Function& kernel, const CompileOptions& options) {
   passes::Facts facts;
   for (const auto& [dim, size] : options.shape) {
-    runtime::find_named(kernel.dimensions, dim.name(), "dimension");
-    if (size < 0 || size > runtime::kMaxSize) {
-      fail("{} is {}, and a size must be from 0 to {}", dim.name(), size, runtime::kMaxSize);
-    }
     const std::int64_t first = facts.sizes.emplace(dim.name(), size).first->second;
     if (first != size) fail("{} is given as both {} and {}", dim.name(), first, size);
   }
@@ -49,14 +45,6 @@ passes::Facts facts_of(const ir::Function& kernel, const CompileOptions& options
     facts.buffers[name] = checked_facts(runtime::find_named(kernel.buffers, name, "array"), array);
   }
   return facts;
-}
-
-/// Null for `cpu`.
-const target::Target* find_chip(const std::string& name) {
-  if (name == "gfx950" || name == "gfx942") {
-    fail("the target '{}' is not supported yet; the targets are sm_90a and cpu", name);
-  }
-  return name == kCpuTarget ? nullptr : &target::find_target(name);
 }
 
 void require_chip(const Program& program) {
@@ -74,8 +62,15 @@ runtime::Call checked_call(const Program& program, const Device& device, const A
 
 }  // namespace
 
+const target::Target* runtime::find_chip(const std::string& name) {
+  if (name == "gfx950" || name == "gfx942") {
+    fail("the target '{}' is not supported yet; the targets are sm_90a and cpu", name);
+  }
+  return name == kCpuTarget ? nullptr : &target::find_target(name);
+}
+
 CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const CompileOptions& options) {
-  const target::Target* chip = find_chip(options.target);
+  const target::Target* chip = runtime::find_chip(options.target);
   const ir::Function& traced = lang::function_of(kernel);
   const lang::Directives& directives = lang::directives_of(schedule);
   auto program = std::make_shared<Program>();
@@ -107,6 +102,11 @@ std::string CompiledKernel::binary() const {
         "the PTX, which the driver compiles itself");
   }
   return runtime::assemble(*ptxas, program_->assembly, program_->target).cubin;
+}
+
+std::string CompiledKernel::header() const {
+  require_chip(*program_);
+  return runtime::c_header(*program_);
 }
 
 Explanation CompiledKernel::explain() const { return runtime::explain(*program_); }

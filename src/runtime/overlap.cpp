@@ -37,7 +37,8 @@ bool search(std::span<const Step> steps, std::int64_t total, int& budget) {
   if (total % std::gcd(divisor, distance) != 0) return false;
   const std::int64_t fewest = ceil_div(std::max<std::int64_t>(total - reach, 0), distance);
   for (std::int64_t count = fewest; count <= std::min(most, total / distance); ++count) {
-    if (--budget < 0 || search(steps.subspan(1), total - count * distance, budget)) return true;
+    --budget;
+    if (budget < 0 || search(steps.subspan(1), total - count * distance, budget)) return true;
   }
   return false;
 }

@@ -7,11 +7,15 @@
 
 #include "ir/function.h"
 #include "runtime/cuda_module.h"
+#include "target/target.h"
 
 namespace swell::runtime {
 
 /// The target of kernels that stay tile IR.
 inline constexpr std::string_view kCpuTarget = "cpu";
+
+/// The chip that a target's name means, or null for `cpu`. Any other name is an error.
+const target::Target* find_chip(const std::string& name);
 
 /// What a CompiledKernel holds.
 struct Program {

@@ -25,8 +25,6 @@ TensorView::TensorView(Shape sizes, std::vector<ArrayView> arrays, std::optional
 namespace runtime {
 namespace {
 
-/// In elements. The compiler's proofs that addresses do not overflow rest on it.
-constexpr std::int64_t kStrideLimit = std::int64_t{1} << 36;
 /// More than any machine's address space.
 constexpr std::int64_t kSpanLimitBytes = std::int64_t{1} << 57;
 

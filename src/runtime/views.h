@@ -12,6 +12,9 @@ namespace swell::runtime {
 /// Sizes, and counts of workgroups, are i32 in a kernel.
 inline constexpr std::int64_t kMaxSize = (std::int64_t{1} << 31) - 1;
 
+/// In elements. The compiler's proofs that addresses do not overflow rest on it.
+inline constexpr std::int64_t kStrideLimit = std::int64_t{1} << 36;
+
 /// Whether the view has no elements.
 bool is_empty(const ArrayView& view);
 

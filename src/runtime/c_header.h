@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/program.h"
+
+namespace swell::runtime {
+
+/// C99 that loads the program's PTX and launches it as the device `cuda` does. It checks sizes, assumptions,
+/// strides and alignment; it cannot see the arrays' shapes, and does not look for overlap.
+std::string c_header(const Program& program);
+
+}  // namespace swell::runtime
