@@ -11,6 +11,7 @@
 #include "swell/error.h"
 #include "swell/explanation.h"
 #include "swell/format.h"
+#include "swell/gemm.h"
 #include "swell/kernel.h"
 #include "swell/packed.h"
 #include "swell/quantize.h"

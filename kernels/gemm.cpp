@@ -1,0 +1,174 @@
+// gemm's entry points: from settings and sizes to a compiled variant.
+
+#include "swell/gemm.h"
+
+#include <algorithm>
+#include <limits>
+#include <mutex>
+#include <numeric>
+
+#include "gemm_kernel.h"
+#include "gemm_operands.h"
+#include "gemm_schedule.h"
+#include "refuse.h"
+
+namespace swell {
+namespace {
+
+using kernels::GemmProblem;
+using kernels::refuse;
+
+constexpr std::int64_t kMaxSize = std::numeric_limits<std::int32_t>::max();
+
+/// Whole tiles, whole chunks of the native layout, and rows of 16-bit numbers that the copy engine takes.
+constexpr std::array<std::int64_t, 3> kUsefulDivisors = {256, 64, 8};
+
+template <class Problem>
+auto& size_of(Problem& problem, const Dim& dim) {
+  if (dim.name() == "M") return problem.m;
+  if (dim.name() == "N") return problem.n;
+  if (dim.name() == "K") return problem.k;
+  refuse("unknown dimension '{}'; gemm has M, N and K", dim.name());
+}
+
+bool contains(const std::vector<Dim>& dims, const Dim& dim) {
+  return std::ranges::find(dims, dim.name(), &Dim::name) != dims.end();
+}
+
+GemmProblem problem_of(const std::string& target, const GemmSettings& settings, const Packing& a,
+                       const Packing& b, Scalar c, const std::vector<DimValue>& shape) {
+  kernels::check_operands(settings, a, b, c);
+  GemmProblem problem = {.target = target, .a = a, .b = b, .c = c};
+  for (const auto& [dim, size] : shape) {
+    if (size < 0 || size > kMaxSize)
+      refuse("{} is {}, and a size must be from 0 to {}", dim.name(), size, kMaxSize);
+    size_of(problem, dim) = size;
+  }
+  problem.schedule = settings.schedule;
+  problem.tile = settings.tile;
+  problem.waves = settings.waves;
+  problem.stages = settings.stages;
+  return problem;
+}
+
+/// Checks the user's assumptions against the known sizes, and adds them.
+void assume_all(Schedule& schedule, const GemmProblem& problem, const std::vector<Assumption>& assumptions) {
+  // A schedule keeps one assumption for each dimension.
+  std::map<std::string, std::int64_t> divisors;
+  for (const auto& [dim, divisor, remainder] : assumptions) {
+    std::int64_t& combined = divisors.emplace(dim.name(), 1).first->second;
+    if (remainder != 0 || divisor < 1 || divisor > kMaxSize || std::lcm(combined, divisor) > kMaxSize) {
+      refuse("cannot assume {} % {} == {}: the remainder must be 0, and the divisors together from 1 to {}",
+             dim.name(), divisor, remainder, kMaxSize);
+    }
+    if (const std::optional<std::int64_t> size = size_of(problem, dim); size && *size % divisor != 0) {
+      refuse(
+          "{0} is {1}, which breaks the assumption {0} % {2} == 0; pad {0}, or take {0}%{2} out of `assume`",
+          dim.name(), *size, divisor);
+    }
+    combined = std::lcm(combined, divisor);
+    schedule.assume(dim % combined == 0);
+  }
+}
+
+/// M is left alone: no address depends on what divides it, and each assumption would cost compiles.
+void assume_what_holds(Schedule& schedule, const GemmProblem& problem, const std::vector<Dim>& dynamic) {
+  for (const Dim& dim : dynamic) {
+    const std::optional<std::int64_t> size = size_of(problem, dim);
+    if (!size || dim.name() == "M") continue;
+    const auto* divisor =
+        std::ranges::find_if(kUsefulDivisors, [&](std::int64_t each) { return *size % each == 0; });
+    if (divisor != kUsefulDivisors.end()) schedule.assume(dim % *divisor == 0);
+  }
+}
+
+Schedule schedule_for(const GemmProblem& problem, const GemmSettings& settings,
+                      const std::vector<Dim>& dynamic) {
+  Schedule schedule = kernels::gemm_schedule(problem);
+  schedule.coalesce(settings.coalesce).linearize(settings.linearize);
+  if (settings.assume) {
+    assume_all(schedule, problem, *settings.assume);
+  } else {
+    assume_what_holds(schedule, problem, dynamic);
+  }
+  return schedule;
+}
+
+void check_is_matrix(std::string_view name, const TensorView& tensor) {
+  if (tensor.shape.size() != 2 || tensor.parts.empty()) {
+    refuse("gemm takes {} as a matrix, but got the shape {} in {} array(s)", name, to_string(tensor.shape),
+           tensor.parts.size());
+  }
+}
+
+Arguments arguments_of(const TensorView& a, const TensorView& b, const TensorView& c) {
+  return {{"a", a}, {"b", b}, {"c", c}};
+}
+
+}  // namespace
+
+CompiledKernel compile_gemm(const std::string& target, const GemmSettings& settings,
+                            const std::vector<DimValue>& shape) {
+  const GemmProblem problem =
+      problem_of(target, settings, kernels::a_packing(settings), kernels::b_packing(settings, target),
+                 settings.c.value_or(bf16), shape);
+  const std::vector<Dim> dynamic = settings.dynamic.value_or(std::vector<Dim>());
+  CompileOptions options = {.target = target, .shape = shape};
+  std::erase_if(options.shape, [&](const DimValue& size) { return contains(dynamic, size.dim); });
+  return compile(kernels::gemm_kernel(problem.a, problem.b, problem.c),
+                 schedule_for(problem, settings, dynamic), options);
+}
+
+struct Gemm::Data {
+  Device device;
+  GemmSettings settings;
+  std::vector<Dim> dynamic;
+  std::mutex mutex;
+  /// By the packings and the schedule.
+  std::map<std::string, JitKernel> kernels;
+
+  JitKernel kernel_for(const GemmProblem& problem) {
+    const Schedule schedule = schedule_for(problem, settings, dynamic);
+    std::string key = to_string(schedule) + std::string(to_string(problem.c));
+    for (const Packing& packing : {problem.a, problem.b}) {
+      key += fmt::format(" {} {} {}", to_string(packing.format), to_string(packing.layout),
+                         to_string(packing.scale_layout));
+    }
+    const std::scoped_lock lock(mutex);
+    if (const auto found = kernels.find(key); found != kernels.end()) return found->second;
+    const JitKernel kernel(kernels::gemm_kernel(problem.a, problem.b, problem.c), schedule,
+                           {.dynamic = dynamic});
+    return kernels.emplace(key, kernel).first->second;
+  }
+};
+
+Gemm::Gemm(const Device& device, const GemmSettings& settings)
+    : data_(new Data{device, settings, settings.dynamic.value_or(std::vector{Dim("M")})}) {}
+
+CompiledKernel Gemm::variant(const TensorView& a, const TensorView& b, const TensorView& c) const {
+  check_is_matrix("a", a);
+  check_is_matrix("b", b);
+  check_is_matrix("c", c);
+  const std::string& target = data_->device.target();
+  const GemmProblem problem =
+      problem_of(target, data_->settings, kernels::packing_of("a", a), kernels::packing_of("b", b),
+                 c.parts[0].type, {{Dim("M"), a.shape[0]}, {Dim("N"), b.shape[0]}, {Dim("K"), a.shape[1]}});
+  return data_->kernel_for(problem).variant(target, arguments_of(a, b, c));
+}
+
+void Gemm::launch(const TensorView& a, const TensorView& b, const TensorView& c, Stream stream) const {
+  variant(a, b, c).launch(data_->device, arguments_of(a, b, c), stream);
+}
+
+void Gemm::run(const TensorView& a, const TensorView& b, const TensorView& c) const {
+  variant(a, b, c).run(data_->device, arguments_of(a, b, c));
+}
+
+int Gemm::compile_count() const {
+  const std::scoped_lock lock(data_->mutex);
+  int count = 0;
+  for (const auto& [key, kernel] : data_->kernels) count += kernel.compile_count();
+  return count;
+}
+
+}  // namespace swell

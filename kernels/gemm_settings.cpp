@@ -1,0 +1,191 @@
+// The text of gemm's settings.
+
+#include <algorithm>
+#include <charconv>
+#include <functional>
+#include <sstream>
+
+#include "refuse.h"
+#include "swell/gemm.h"
+
+namespace swell {
+namespace {
+
+using kernels::refuse;
+using Words = std::vector<std::string>;
+
+/// A key, and how its value goes into the settings.
+struct Key {
+  std::string name;
+  /// The values that it takes; or if `is_free`, an example of one.
+  Words values;
+  /// Values that later releases will take.
+  Words planned;
+  /// Empty where the one value that is built is what always happens. Says whether it could read the value.
+  std::function<bool(GemmSettings&, const std::string&)> store;
+  bool is_free = false;
+};
+
+Words split_at(const std::string& text, char separator) {
+  Words pieces;
+  std::istringstream stream(text + separator);
+  for (std::string piece; std::getline(stream, piece, separator);) pieces.push_back(piece);
+  return pieces;
+}
+
+std::string joined(const Words& words) {
+  std::string text;
+  for (const std::string& word : words) text += (text.empty() ? "" : ", ") + word;
+  return text;
+}
+
+bool contains(const Words& words, const std::string& word) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+std::optional<int> positive_number(const std::string& text) {
+  int number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || number < 1) return std::nullopt;
+  return number;
+}
+
+/// "2x4" or "2x4x1", with at least `fewest` numbers. A missing third is 1.
+std::optional<std::array<std::int64_t, 3>> triple(const std::string& text, std::size_t fewest) {
+  const Words pieces = split_at(text, 'x');
+  std::array<std::int64_t, 3> numbers = {1, 1, 1};
+  if (pieces.size() < fewest || pieces.size() > numbers.size()) return std::nullopt;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    const std::optional<int> number = positive_number(pieces[i]);
+    if (!number) return std::nullopt;
+    numbers.at(i) = *number;
+  }
+  return numbers;
+}
+
+bool is_dim(const std::string& name) { return name == "M" || name == "N" || name == "K"; }
+
+Words list_of(const std::string& text) { return text == "none" ? Words() : split_at(text, ','); }
+
+bool store_dynamic(GemmSettings& settings, const std::string& text) {
+  const Words names = list_of(text);
+  settings.dynamic.emplace(names.begin(), names.end());
+  return std::ranges::all_of(names, is_dim);
+}
+
+bool store_assume(GemmSettings& settings, const std::string& text) {
+  std::vector<Assumption>& assumptions = settings.assume.emplace();
+  for (const std::string& item : list_of(text)) {
+    const Words sides = split_at(item.ends_with("==0") ? item.substr(0, item.size() - 3) : item, '%');
+    const std::optional<int> divisor = positive_number(sides.back());
+    if (sides.size() != 2 || !is_dim(sides.front()) || !divisor) return false;
+    assumptions.push_back(Dim(sides.front()) % *divisor == 0);
+  }
+  return true;
+}
+
+/// Stores what `read` makes of a value. An empty optional means that it could not read it.
+template <class Field, class Read>
+auto into(Field GemmSettings::* field, Read read) {
+  return [field, read = std::move(read)](GemmSettings& settings, const std::string& text) {
+    settings.*field = read(text);
+    return std::optional(settings.*field).has_value();
+  };
+}
+
+const std::vector<Key>& keys() {
+  static const std::vector<Key> kKeys = [] {
+    using S = GemmSettings;
+    const Words formats = {"bf16", "f16", "mxfp4"};
+    const Words planned_formats = {"e4m3", "e5m2", "e4m3fnuz", "mxfp8"};
+    const Words planned_scales = {"tensor", "row", "block128"};
+    // In the order of GemmLayout.
+    const Words layouts = {"native", "row_major", "shuffled", "k_major"};
+    const Words scale_layouts(layouts.begin(), layouts.end() - 1);
+    const auto layout = [layouts](const std::string& text) {
+      return static_cast<GemmLayout>(std::ranges::find(layouts, text) - layouts.begin());
+    };
+    const auto is_on = [](const std::string& text) { return text == "on"; };
+    const auto same = [](const std::string& text) { return text; };
+    const auto scalar = [](const std::string& text) { return storage_type(parse_format(text)); };
+    const auto only_one = [](S& /*settings*/, const std::string& text) {
+      const std::optional<int> splits = positive_number(text);
+      if (splits > 1)
+        refuse("split_k={} is not supported yet; use split_k=1, or waves=1x4x4 to split K among waves", text);
+      return splits.has_value();
+    };
+    return std::vector<Key>{
+        {"a", formats, planned_formats, into(&S::a, parse_format)},
+        {"b", formats, planned_formats, into(&S::b, parse_format)},
+        {"c", {"bf16", "f16", "f32"}, {}, into(&S::c, scalar)},
+        {"scales", {"none"}, planned_scales},
+        {"a_scales", {"none"}, planned_scales},
+        {"b_scales", {"none"}, planned_scales},
+        {"b_layout", layouts, {}, into(&S::b_layout, layout)},
+        {"scale_layout", scale_layouts, {}, into(&S::scale_layout, layout)},
+        {"a_scale_layout", scale_layouts, {}, into(&S::a_scale_layout, layout)},
+        {"b_scale_layout", scale_layouts, {}, into(&S::b_scale_layout, layout)},
+        {"tile",
+         {"MxNxK, as 128x128x64"},
+         {},
+         into(&S::tile, [](auto& text) { return triple(text, 3); }),
+         true},
+        {"waves",
+         {"MxN or MxNxK, as 1x8"},
+         {},
+         into(&S::waves, [](auto& text) { return triple(text, 2); }),
+         true},
+        {"schedule",
+         {"simple", "double_buffer", "producer_consumer"},
+         {"ping_pong", "asymmetric", "four_wave"},
+         into(&S::schedule, same)},
+        {"stages", {"a positive number"}, {}, into(&S::stages, positive_number), true},
+        {"split_k", {"1"}, {}, only_one, true},
+        {"reduce", {"ordered"}, {"atomic", "stream"}},
+        {"accumulate", {"precise"}, {"fast"}},
+        {"assume", {"none, or as M%32,N%32,K%256"}, {}, store_assume, true},
+        {"dynamic", {"none, or some of M,N,K"}, {}, store_dynamic, true},
+        {"batch_invariant", {"off"}, {"on"}},
+        {"coalesce", {"on", "off"}, {}, into(&S::coalesce, is_on)},
+        {"linearize", {"on", "off"}, {}, into(&S::linearize, is_on)},
+    };
+  }();
+  return kKeys;
+}
+
+const Key& find_key(const std::string& name) {
+  Words names;
+  for (const Key& key : keys()) {
+    if (key.name == name) return key;
+    names.push_back(key.name);
+  }
+  refuse("unknown setting '{}'; gemm's settings are {}", name, joined(names));
+}
+
+}  // namespace
+
+GemmSettings parse_gemm_settings(const std::vector<std::string>& assignments) {
+  GemmSettings settings;
+  for (std::string assignment : assignments) {
+    std::erase(assignment, ' ');
+    const std::size_t equals = assignment.find('=');
+    if (equals == std::string::npos) refuse("the setting '{}' has no value; write KEY=VALUE", assignment);
+    const Key& key = find_key(assignment.substr(0, equals));
+    const std::string value = assignment.substr(equals + 1);
+    if (contains(key.planned, value)) {
+      refuse("{} is not supported yet; {} takes {}", assignment, key.name, joined(key.values));
+    }
+    if (!(key.is_free || contains(key.values, value)) || (key.store && !key.store(settings, value))) {
+      refuse("bad setting {}; {} takes {}", assignment, key.name, joined(key.values));
+    }
+  }
+  return settings;
+}
+
+std::vector<std::string> describe_gemm_settings() {
+  Words lines;
+  for (const Key& key : keys()) lines.push_back(key.name + ": " + joined(key.values));
+  return lines;
+}
+
+}  // namespace swell
