@@ -2,11 +2,13 @@
 // statuses. CLI11 is slow to compile, so no other file includes it.
 
 #include <CLI/CLI.hpp>
+#include <cstdint>
 #include <cstdio>
 #include <exception>
 #include <memory>
 #include <new>
 
+#include "kernel_commands.h"
 #include "quantize_command.h"
 #include "swell/error.h"
 
@@ -16,6 +18,57 @@ namespace {
 constexpr int kSuccess = 0;
 constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
+
+void add_list(CLI::App& app, KernelOptions& options) {
+  CLI::App* command = app.add_subcommand("list", "List the library's kernels and their settings");
+  command->add_flag("--json", options.json, "Print JSON");
+  command->callback([&options] { list_command(options); });
+}
+
+/// Whether a command compiles for a target or runs on a device.
+enum class Place : std::uint8_t { target, device };
+
+CLI::App* add_kernel_command(CLI::App& app, KernelOptions& options, const char* name, const char* summary,
+                             Place place, void (*action)(const KernelOptions&)) {
+  CLI::App* command = app.add_subcommand(name, summary);
+  command->add_option("KERNEL", options.kernel, "A kernel of `swell list`")->required();
+  if (place == Place::target) {
+    command->add_option("--target", options.target, "The chip: sm_90a")->required();
+  } else {
+    command->add_option("--device", options.device, "auto (the default), cpu, cuda or sim:sm_90a");
+  }
+  command->add_option("--backend", options.backend, "For targets that have several; sm_90a has one");
+  command->add_option("--shape", options.shape, "Sizes, as M=1024,N=1024,K=8192");
+  command->add_option("--set", options.settings, "One of the kernel's settings")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  command->callback([&options, action] { action(options); });
+  return command;
+}
+
+void add_kernel_commands(CLI::App& app, KernelOptions& options) {
+  CLI::App* compile = add_kernel_command(app, options, "compile", "Compile a kernel, with no need of a GPU",
+                                         Place::target, compile_command);
+  compile->add_option("--emit", options.emit,
+                      "tile, distributed, thread, asm (the default), binary or header");
+  compile->add_option("-o", options.output, "The file to write, in place of standard output");
+
+  add_kernel_command(app, options, "explain", "Show a kernel's schedule, resources and inner loops",
+                     Place::target, explain_command)
+      ->add_flag("--json", options.json, "Print JSON");
+
+  CLI::App* run =
+      add_kernel_command(app, options, "run", "Run a kernel on a file, or check it on generated data",
+                         Place::device, run_command);
+  run->add_option("--in", options.input, "The safetensors file that holds the inputs");
+  run->add_option("--out", options.output, "The safetensors file to write");
+  run->add_flag("--packed", options.packed, "The inputs are already in the layouts that are named");
+  run->add_flag("--check", options.check, "Compare with float64, bit for bit, at the sizes of --shape");
+
+  add_kernel_command(app, options, "bench", "Time a kernel, on a GPU beside cuBLAS", Place::device,
+                     bench_command)
+      ->add_flag("--json", options.json, "Print JSON");
+}
 
 void add_quantize(CLI::App& app) {
   const auto options = std::make_shared<QuantizeOptions>();
@@ -44,6 +97,9 @@ int run(int argc, char** argv) {
   CLI::App app("Swell, a tile-level GPU kernel compiler for low-precision matrix work.", "swell");
   app.set_version_flag("--version", "swell " SWELL_VERSION);
   app.require_subcommand(0, 1);
+  KernelOptions options;
+  add_list(app, options);
+  add_kernel_commands(app, options);
   add_quantize(app);
   try {
     app.parse(argc, argv);

@@ -1,0 +1,124 @@
+// `list`, `compile` and `explain`.
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "common/paths.h"
+#include "expect_refusal.h"
+#include "runtime/ptxas.h"
+#include "support/files.h"
+
+namespace swell::test {
+namespace {
+
+using testing::HasSubstr;
+using Words = std::vector<std::string>;
+
+Words command(const std::string& name, const Words& more) {
+  Words words = {name, "gemm", "--target", "sm_90a"};
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+std::string output_of(const Words& arguments) {
+  const ProgramResult result = run_swell(arguments);
+  EXPECT_EQ(result.status, 0) << result.err;
+  return result.out;
+}
+
+TEST(List, NamesKernelsThatCompileWithNoShapeAndNoSetting) {
+  EXPECT_THAT(output_of({"list"}), HasSubstr("b_layout: native, row_major"));
+  const nlohmann::json kernels = nlohmann::json::parse(output_of({"list", "--json"}));
+  ASSERT_FALSE(kernels.empty());
+  for (const nlohmann::json& kernel : kernels) {
+    EXPECT_THAT(output_of({"compile", kernel.at("name"), "--target", "sm_90a"}), HasSubstr(".target sm_90a"));
+  }
+}
+
+TEST(Compile, EmitsEachForm) {
+  std::set<std::string> texts;
+  for (const char* form : {"tile", "distributed", "thread", "asm", "header"}) {
+    const std::string text = output_of(command("compile", {"--shape", "N=256,K=512", "--emit", form}));
+    EXPECT_THAT(text, HasSubstr("gemm")) << form;
+    texts.insert(text);
+  }
+  EXPECT_EQ(texts.size(), 5);
+}
+
+TEST(Compile, WritesACubinOrSaysThatPtxasIsMissing) {
+  const ScratchFolder folder;
+  const Words arguments = command("compile", {"--emit", "binary", "-o", folder.file("gemm.cubin")});
+  if (runtime::find_ptxas()) {
+    EXPECT_EQ(output_of(arguments), "");
+    EXPECT_EQ(read_file(folder.file("gemm.cubin")).substr(1, 3), "ELF");
+  } else {
+    expect_refusal(arguments, "needs ptxas");
+    EXPECT_EQ(folder.entry_count(), 0);
+  }
+}
+
+TEST(Compile, TheHeaderIsCleanC) {
+  const char* toolkit = std::getenv("CUDA_HOME");
+  if (toolkit == nullptr) GTEST_SKIP() << "needs cuda.h under CUDA_HOME";
+  const ScratchFolder folder;
+  const std::string header = folder.file("gemm.h");
+  output_of(
+      command("compile", {"--set", "b=mxfp4", "--shape", "N=8192,K=8192", "--emit", "header", "-o", header}));
+  const std::string check = fmt::format(
+      "cc -std=c99 -Wall -Wextra -Werror -fsyntax-only -x c -isystem '{}/include' '{}'", toolkit, header);
+  EXPECT_EQ(std::system(check.c_str()), 0);  // NOLINT(bugprone-command-processor)
+  EXPECT_THAT(read_file(header), HasSubstr("CUdeviceptr array_c, int64_t size_M, CUstream stream)"));
+}
+
+TEST(Compile, RefusesMistakesAndLeavesNoFile) {
+  const ScratchFolder folder;
+  const std::vector<std::pair<Words, std::string>> mistakes = {
+      {{"--shape", "M=16,Q=4"}, "'Q=4' in --shape"},
+      {{"--shape", "M=-1"}, "M is '-1'"},
+      {{"--shape", "M=1e3"}, "M is '1e3'"},
+      {{"--shape", "K=2147483648"}, "from 0 to 2147483647"},
+      {{"--shape", "K=99999999999999999999"}, "from 0 to 2147483647"},
+      {{"--shape", "M=1,M=2"}, "M twice"},
+      {{"--shape", "K=48", "--set", "b=mxfp4"}, "32"},
+      {{"--shape", "K=288", "--set", "assume=K%256"}, "K % 256 == 0"},
+      {{"--set", "colour=red"}, "unknown setting 'colour'"},
+      {{"--set", "a=f16"}, "cannot multiply a=f16 by b=bf16"},
+      {{"--backend", "llvm"}, "'llvm' is for AMD targets"},
+      {{"--emit", "llvm"}, "--emit llvm is for AMD targets"},
+      {{"--emit", "sass"}, "unknown form 'sass'"},
+  };
+  for (auto [words, cause] : mistakes) {
+    words.insert(words.end(), {"-o", folder.file("out")});
+    expect_refusal(command("compile", words), cause);
+  }
+  expect_refusal(command("compile", {"--emit", "binary"}), "-o");
+  expect_refusal(command("compile", {"-o", folder.file("no/such/folder")}), "no/such/folder");
+  expect_refusal({"compile", "gemm", "--target", "gfx950"}, "'gfx950' is not supported yet");
+  expect_refusal({"compile", "gemm", "--target", "sm_80"}, "sm_80");
+  expect_refusal({"compile", "gem", "--target", "sm_90a"}, "unknown kernel 'gem'");
+  expect_refusal({"compile", "mine.py:gemm", "--target", "sm_90a"}, "not supported yet");
+  EXPECT_EQ(folder.entry_count(), 0);
+}
+
+TEST(Explain, GivesResourcesAndTheInnerLoop) {
+  const Words arguments = {"--shape", "M=16,N=8192,K=8192", "--set", "b=mxfp4"};
+  EXPECT_THAT(output_of(command("explain", arguments)),
+              testing::AllOf(HasSubstr("loop over K"), HasSubstr(" wgmma\n")));
+  Words as_json = command("explain", arguments);
+  as_json.emplace_back("--json");
+  const nlohmann::json json = nlohmann::json::parse(output_of(as_json));
+  EXPECT_GT(json.at("shared_bytes"), 0);
+  EXPECT_GE(json.at("threads"), 128);
+  if (json.at("registers").is_null()) {
+    EXPECT_THAT(json.at("registers_source").get<std::string>(), HasSubstr("ptxas is neither"));
+  } else {
+    EXPECT_GT(json.at("registers"), 0);
+    EXPECT_EQ(json.at("spills"), 0);
+  }
+}
+
+}  // namespace
+}  // namespace swell::test

@@ -1,0 +1,51 @@
+#include "gemm_entry.h"
+
+#include "random_data.h"
+
+namespace swell::cli {
+namespace {
+
+/// For each element of a, b and c, the bytes of all the forms in which a command holds it at once.
+constexpr double kHostBytesPerElement = 10;
+
+CompiledKernel compile_request(const std::string& target, const Request& request) {
+  return compile_gemm(target, gemm_settings(request), request.shape);
+}
+
+}  // namespace
+
+LibraryKernel gemm_entry() {
+  return {.name = "gemm",
+          .summary = "c[M,N] = a[M,K] * b[N,K]^T, summed in f32",
+          .dims = {"M", "N", "K"},
+          .describe_settings = describe_gemm_settings,
+          .compile = compile_request,
+          .run = run_gemm_file,
+          .check = check_gemm,
+          .bench = bench_gemm};
+}
+
+GemmSettings gemm_settings(const Request& request) {
+  GemmSettings settings = parse_gemm_settings(request.settings);
+  if (!settings.dynamic) settings.dynamic.emplace();
+  return settings;
+}
+
+GeneratedGemm generated_gemm(const Device& device, const Request& request) {
+  const GemmSettings settings = gemm_settings(request);
+  const auto size = [&](std::string_view dim) { return request.size(dim).value_or(0); };
+  const auto area = [&](std::string_view rows, std::string_view columns) {
+    return static_cast<double>(size(rows) * size(columns));
+  };
+  require_host_memory(kHostBytesPerElement * (area("M", "K") + area("N", "K") + area("M", "N")));
+  compile_gemm(device.target(), settings, request.shape);
+  return {.m = size("M"),
+          .n = size("N"),
+          .k = size("K"),
+          .a = settings.a.value_or(Format::bf16),
+          .b = settings.b.value_or(Format::bf16),
+          .c = settings.c.value_or(bf16),
+          .settings = settings};
+}
+
+}  // namespace swell::cli

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernel_commands.h"
+#include "swell/compile.h"
+#include "swell/safetensors.h"
+
+namespace swell::cli {
+
+/// The sizes and settings that a command was given.
+struct Request {
+  std::vector<DimValue> shape;
+  std::vector<std::string> settings;
+
+  /// The size given for `dim`, if any.
+  std::optional<std::int64_t> size(std::string_view dim) const;
+};
+
+/// What `bench` measured.
+struct Benchmark {
+  struct Timing {
+    std::string name;
+    double microseconds = 0;
+    /// What one call must read and write.
+    std::int64_t bytes = 0;
+  };
+
+  /// The floating-point operations of one call.
+  double operations = 0;
+  /// Ours first, then any peer's.
+  std::vector<Timing> timings;
+  /// What the result was checked against, and why a peer is missing.
+  std::vector<std::string> notes;
+};
+
+/// A library kernel, as the commands see it. A failed check is thrown as a fault.
+struct LibraryKernel {
+  std::string_view name, summary;
+  std::vector<std::string> dims;
+  std::vector<std::string> (*describe_settings)();
+  CompiledKernel (*compile)(const std::string& target, const Request& request);
+  /// Gives the outputs for a file's tensors.
+  SafetensorsWriter (*run)(const Device& device, const Request& request, const SafetensorsFile& file,
+                           bool packed);
+  /// These two get every size. `check` says what it compared.
+  std::string (*check)(const Device& device, const Request& request);
+  Benchmark (*bench)(const Device& device, const Request& request);
+};
+
+/// Every library kernel.
+std::span<const LibraryKernel> library();
+
+/// The kernel that the options name.
+const LibraryKernel& find_kernel(const KernelOptions& options);
+
+/// Reads --shape and --set, and refuses a back end. With `whole_shape`, every dimension needs a size.
+Request read_request(const LibraryKernel& kernel, const KernelOptions& options, bool whole_shape = false);
+
+/// What `compile` and `explain` start with.
+CompiledKernel compile_from(const KernelOptions& options);
+
+/// Opens the options' device, and says on standard error what "auto" chose.
+Device open_device(const KernelOptions& options);
+
+/// Writes to standard output, and throws if that fails.
+void print(std::string_view text);
+
+}  // namespace swell::cli
