@@ -8,7 +8,8 @@ Kernel gemm_kernel(const Packing& a_packing, const Packing& b_packing, Scalar c_
   const Tensor a = kernel.input("a", a_packing, {M, K});
   const Tensor b = kernel.input("b", b_packing, {N, K});
   const Tensor c = kernel.output("c", c_type, {M, N});
-  const Tile total = iterate(K, zeros(f32, {M, N}), [&](const Tile& acc) { return mma(read(a), read(b), acc); });
+  const Tile total =
+      iterate(K, zeros(f32, {M, N}), [&](const Tile& acc) { return mma(read(a), read(b), acc); });
   write(c, cast(total, c_type));
   return kernel.finish();
 }

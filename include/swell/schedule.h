@@ -24,8 +24,8 @@ struct Staging {
 };
 
 /// How a chip runs a kernel. A schedule changes nothing of the result but the order of sums: the compiler
-/// derives every wait and barrier, and refuses what it cannot make right. A later directive of a kind replaces
-/// an earlier one about the same dimension or name.
+/// derives every wait and barrier, and refuses what it cannot make right. A later directive of a kind
+/// replaces an earlier one about the same dimension or name.
 class Schedule {
  public:
   Schedule();

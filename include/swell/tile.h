@@ -98,8 +98,8 @@ Tile bitcast(const Operand& value, Scalar type);
 /// `value` repeated along those of `dims` that it lacks.
 Tile broadcast(const Operand& value, const std::vector<Dim>& dims);
 
-/// `value` times a finite f32 `factor`, as f32. As an operand of `mma` it keeps `value`'s type, and the factor,
-/// which must be constant along the summed dimension, is applied to the sum.
+/// `value` times a finite f32 `factor`, as f32. As an operand of `mma` it keeps `value`'s type, and the
+/// factor, which must be constant along the summed dimension, is applied to the sum.
 Tile scaled(const Tile& value, const Operand& factor);
 
 /// The f32 `accumulator` plus the sum of a * b over the one dimension that the accumulator lacks.

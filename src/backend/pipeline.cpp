@@ -42,7 +42,8 @@ ir::Function to_tile_ir(const ir::Function& kernel, const lang::Directives& sche
   return function;
 }
 
-ir::Function to_distributed_ir(ir::Function function, const lang::Directives& schedule, const target::Target& target) {
+ir::Function to_distributed_ir(ir::Function function, const lang::Directives& schedule,
+                               const target::Target& target) {
   check_schedule(function, schedule, target);
   hoist_factors(function);
   remove_dead_code(function);
@@ -69,7 +70,8 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
   return function;
 }
 
-ir::Function to_thread_ir(ir::Function function, const lang::Directives& schedule, const target::Target& target) {
+ir::Function to_thread_ir(ir::Function function, const lang::Directives& schedule,
+                          const target::Target& target) {
   ptx::lower(function, target);
   simplify(function);
   ir::verify(function, "lowering");

@@ -48,8 +48,9 @@ bool proves(const Expr& condition, std::span<const Expr> facts) {
   if (condition.range().low >= 0) return true;
   if (facts.empty()) return false;
   const Expr normal = without_quotient(normalize_condition(condition));
-  return std::ranges::any_of(
-      facts, [&](const Expr& fact) { return follows_from(normal, without_quotient(normalize_condition(fact))); });
+  return std::ranges::any_of(facts, [&](const Expr& fact) {
+    return follows_from(normal, without_quotient(normalize_condition(fact)));
+  });
 }
 
 std::vector<Expr> simplify_conditions(std::span<const Expr> conditions, std::span<const Expr> facts) {
@@ -60,7 +61,8 @@ std::vector<Expr> simplify_conditions(std::span<const Expr> conditions, std::spa
   }
   // Among conditions that differ only in their constant, the strictest sorts first.
   std::sort(open.begin(), open.end());
-  const auto repeats = std::ranges::unique(open, [](const Expr& a, const Expr& b) { return (a - b).is_constant(); });
+  const auto repeats =
+      std::ranges::unique(open, [](const Expr& a, const Expr& b) { return (a - b).is_constant(); });
   open.erase(repeats.begin(), repeats.end());
   return open;
 }

@@ -13,7 +13,8 @@ namespace swell::index {
 /// what lets their accesses merge.
 Expr normalize_condition(const Expr& condition);
 
-/// Whether the condition follows from the symbols' ranges and at most one of `facts`, which are conditions too.
+/// Whether the condition follows from the symbols' ranges and at most one of `facts`, which are conditions
+/// too.
 bool proves(const Expr& condition, std::span<const Expr> facts = {});
 
 /// The conjunction in normal form: sorted, with nothing that is proved or implied by another.

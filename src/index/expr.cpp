@@ -40,8 +40,9 @@ std::int64_t bound_sum(std::int64_t a, std::int64_t b, std::int64_t unbounded) {
 }
 
 Range operator*(const Range& a, const Range& b) {
-  const auto [low, high] = std::minmax({saturating_product(a.low, b.low), saturating_product(a.low, b.high),
-                                        saturating_product(a.high, b.low), saturating_product(a.high, b.high)});
+  const auto [low, high] =
+      std::minmax({saturating_product(a.low, b.low), saturating_product(a.low, b.high),
+                   saturating_product(a.high, b.low), saturating_product(a.high, b.high)});
   return {low, high};
 }
 
@@ -191,7 +192,8 @@ Expr operator*(const Expr& a, const Expr& b) {
   std::vector<Term> terms;
   const auto add_scaled = [&](const Expr& expr, std::int64_t scale) {
     if (scale == 0) return;
-    for (const Term& term : expr.terms()) terms.push_back({exact_product(term.coefficient, scale), term.factors});
+    for (const Term& term : expr.terms())
+      terms.push_back({exact_product(term.coefficient, scale), term.factors});
   };
   add_scaled(a, b.constant());
   add_scaled(b, a.constant());
@@ -199,7 +201,8 @@ Expr operator*(const Expr& a, const Expr& b) {
     for (const Term& right : b.terms()) {
       Term product{exact_product(left.coefficient, right.coefficient), left.factors};
       product.factors.insert(product.factors.end(), right.factors.begin(), right.factors.end());
-      std::ranges::sort(product.factors, [](const AtomRef& x, const AtomRef& y) { return compare(*x, *y) < 0; });
+      std::ranges::sort(product.factors,
+                        [](const AtomRef& x, const AtomRef& y) { return compare(*x, *y) < 0; });
       terms.push_back(std::move(product));
     }
   }

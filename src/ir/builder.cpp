@@ -40,7 +40,8 @@ Expr Builder::opaque(const Expr& expr, index::Range range) {
 }
 
 Expr Builder::hardware(Hardware which, std::int64_t count) {
-  return function_->symbol(add({.code = Opcode::hardware, .attribute = which}, {Scalar::i32}, {0, count - 1}));
+  return function_->symbol(
+      add({.code = Opcode::hardware, .attribute = which}, {Scalar::i32}, {0, count - 1}));
 }
 
 void Builder::branch(ValueId condition, std::vector<Op> if_true, std::vector<Op> if_false) {
@@ -67,8 +68,8 @@ std::vector<Expr> local_positions(Function& function) {
   std::vector<Op>& ops = function.body.ops;
   for (int dim = 0; dim < std::ssize(function.dimensions); ++dim) {
     const std::int64_t extent = std::max<std::int64_t>(1, function.dimensions[dim].tile);
-    auto iota =
-        std::ranges::find_if(ops, [dim](const Op& op) { return op.code == Opcode::iota && op.get<Along>().dim == dim; });
+    auto iota = std::ranges::find_if(
+        ops, [dim](const Op& op) { return op.code == Opcode::iota && op.get<Along>().dim == dim; });
     if (iota == ops.end()) {
       const ValueId value = function.add_value({Scalar::i32, {{dim, extent}}}, {0, extent - 1});
       iota = ops.insert(ops.begin(), {.code = Opcode::iota, .attribute = Along{dim}, .results = {value}});

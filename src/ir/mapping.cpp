@@ -20,7 +20,8 @@ Expr Mapping::operator()(const Expr& expr) const {
   return index::substitute(expr, [this](const index::Atom& symbol) -> std::optional<Expr> {
     const auto value = static_cast<ValueId>(symbol.number);
     if (const auto found = symbols_.find(value); found != symbols_.end()) return found->second;
-    if (const auto found = values_.find(value); found != values_.end()) return function_->symbol(found->second);
+    if (const auto found = values_.find(value); found != values_.end())
+      return function_->symbol(found->second);
     return std::nullopt;
   });
 }

@@ -50,7 +50,8 @@ enum class Opcode : std::uint8_t {
   store,
   /// As `store`. Gives the earlier contents, and zero where it is off.
   atomic_add,
-  /// (initial values) [begin, end, step] {Loop}. The region's arguments are the counter and the carried values.
+  /// (initial values) [begin, end, step] {Loop}. The region's arguments are the counter and the carried
+  /// values.
   /// Until it is peeled, a loop whose last tile may be ragged has a fourth index: its length in elements.
   loop,
   /// (scalar condition). Two regions, for true and false. In thread IR a wave's lanes agree on the condition.
@@ -71,7 +72,8 @@ enum class Opcode : std::uint8_t {
   /// None gives the identity.
   reduce,
   /// (a, b, f32 accumulator) [count] {Product} The accumulator plus the sum of a * b over the first `count`
-  /// elements of the one dimension that the accumulator lacks. In distributed IR a and b may be shared arrays.
+  /// elements of the one dimension that the accumulator lacks. In distributed IR a and b may be shared
+  /// arrays.
   mma,
   /// [shape, until resolved] {Placement} A shared array that nothing has written.
   allocate,
@@ -80,7 +82,7 @@ enum class Opcode : std::uint8_t {
 
   // Distributed IR.
 
-  convert,        ///< (value) {Reduce} In the result's layout, with partial results combined.
+  convert,  ///< (value) {Reduce} In the result's layout, with partial results combined.
   /// (shared) [the box's origin in the buffer, then its offset in the array] {Copy}
   /// Starts to fill the slot that `acquire` took, with zeros outside the buffer.
   copy_in,
@@ -120,9 +122,9 @@ enum class Opcode : std::uint8_t {
   tensor_load,      ///< [shared address, mbarrier, coordinates as in the map] {Transfer} Fills in zeros.
   tensor_store,     ///< [shared address, coordinates as in the map] {Transfer} Clips.
   store_commit,     ///< Closes the thread's group of `tensor_store`s.
-  store_wait,       ///< {Pending} Waits until at most that many of the thread's groups still read shared memory.
-  store_matrix,     ///< (4 x u32) [the lane's row address] {Access} `stmatrix.m8n8.x4.b16`.
-  pin,              ///< (vector) Copies it into registers that nothing else writes.
+  store_wait,    ///< {Pending} Waits until at most that many of the thread's groups still read shared memory.
+  store_matrix,  ///< (4 x u32) [the lane's row address] {Access} `stmatrix.m8n8.x4.b16`.
+  pin,           ///< (vector) Copies it into registers that nothing else writes.
   wgmma_fence,
   /// (accumulator vector) [a, b] or (accumulator vector, 4 x u32 of a) [b] {Wgmma}
   /// The indices are shared addresses in units of 16 bytes.

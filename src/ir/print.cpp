@@ -40,15 +40,17 @@ struct AttributePrinter {
   }
   std::string operator()(Along along) const { return dim(along.dim); }
   std::string operator()(const Access& access) const {
-    return buffer(access.buffer) + flag(access.is_volatile, "volatile") + flag(access.non_temporal, "non_temporal") +
-           flag(access.transposed, "transposed") + number(access.swizzle_bytes, "swizzle");
+    return buffer(access.buffer) + flag(access.is_volatile, "volatile") +
+           flag(access.non_temporal, "non_temporal") + flag(access.transposed, "transposed") +
+           number(access.swizzle_bytes, "swizzle");
   }
   std::string operator()(const Loop& loop) const { return loop.over_grid ? " grid" : dim(loop.dim); }
   std::string operator()(const Reduce& reduce) const {
     return fmt::format(" {}{}", info(reduce.combine).name, dim(reduce.dim));
   }
   std::string operator()(const Product& product) const {
-    return dim(product.dim) + (product.pieces > 1 ? fmt::format(" piece {}/{}", product.piece, product.pieces) : "");
+    return dim(product.dim) +
+           (product.pieces > 1 ? fmt::format(" piece {}/{}", product.piece, product.pieces) : "");
   }
   std::string operator()(const Placement& placement) const {
     return (placement.ring >= 0 ? fmt::format(" ring={}", placement.ring) : "") +
@@ -74,8 +76,8 @@ struct AttributePrinter {
     return buffer(transfer.buffer) + number(transfer.bytes, "bytes") + flag(transfer.multicast, "multicast");
   }
   std::string operator()(const Wgmma& wgmma) const {
-    return fmt::format(" {} n={}{}{}", to_string(wgmma.element), wgmma.n, flag(wgmma.a.transposed, "transposed_a"),
-                       flag(wgmma.b.transposed, "transposed_b"));
+    return fmt::format(" {} n={}{}{}", to_string(wgmma.element), wgmma.n,
+                       flag(wgmma.a.transposed, "transposed_a"), flag(wgmma.b.transposed, "transposed_b"));
   }
 };
 
@@ -90,10 +92,11 @@ void print_block(const Function& function, const Block& block, std::size_t depth
     if (!op.guards.empty()) text += fmt::format(" if 0 <= [{}]", show_exprs(op.guards));
     if (op.mask != kNoValue) text += fmt::format(" if %{}", op.mask);
     if (!op.results.empty()) {
-      text += " : " + join(op.results, [&](ValueId result) {
-                const Value& value = function.values[result];
-                return to_string(function, value.type) + (value.name.empty() ? "" : " \"" + value.name + "\"");
-              });
+      text +=
+          " : " + join(op.results, [&](ValueId result) {
+            const Value& value = function.values[result];
+            return to_string(function, value.type) + (value.name.empty() ? "" : " \"" + value.name + "\"");
+          });
     }
     for (const Block& region : op.regions) {
       text += region.arguments.empty() ? " {\n" : fmt::format(" {{ {} ->\n", show_values(region.arguments));
@@ -115,7 +118,8 @@ std::string show_parameter(const Function& function, const Parameter& parameter)
 }  // namespace
 
 std::string to_string(const Function& function, const Type& type) {
-  std::string text = (type.kind == Type::Kind::shared ? "shared " : "") + std::string(to_string(type.element));
+  std::string text =
+      (type.kind == Type::Kind::shared ? "shared " : "") + std::string(to_string(type.element));
   if (type.width != 1) text += fmt::format("x{}", type.width);
   std::vector<std::string> names;
   names.reserve(function.dimensions.size());
@@ -131,13 +135,15 @@ std::string to_string(const Function& function, const Type& type) {
 
 std::string to_string(const Function& function) {
   constexpr std::array<const char*, 3> kLevels = {"tile", "distributed", "thread"};
-  std::string text = fmt::format("{} kernel {}\n", kLevels[static_cast<std::size_t>(function.level)], function.name);
+  std::string text =
+      fmt::format("{} kernel {}\n", kLevels[static_cast<std::size_t>(function.level)], function.name);
   for (const Parameter& parameter : function.parameters) {
     text += fmt::format("  %{} = {}\n", parameter.value, show_parameter(function, parameter));
   }
   for (const Buffer& buffer : function.buffers) {
-    text += fmt::format("  %{} = {} {} : {}[{}] strides [{}]\n", buffer.value, buffer.written ? "output" : "input",
-                        buffer.name, to_string(buffer.element), show_exprs(buffer.shape), show_exprs(buffer.strides));
+    text += fmt::format("  %{} = {} {} : {}[{}] strides [{}]\n", buffer.value,
+                        buffer.written ? "output" : "input", buffer.name, to_string(buffer.element),
+                        show_exprs(buffer.shape), show_exprs(buffer.strides));
   }
   if (function.level != Level::tile) {
     const Grid& grid = function.grid;

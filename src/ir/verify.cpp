@@ -9,12 +9,17 @@
 namespace swell::ir {
 namespace {
 
-bool is_access(Opcode code) { return code == Opcode::load || code == Opcode::store || code == Opcode::atomic_add; }
+bool is_access(Opcode code) {
+  return code == Opcode::load || code == Opcode::store || code == Opcode::atomic_add;
+}
 
 class Verifier {
  public:
   Verifier(const Function& function, std::string_view pass)
-      : function_(function), pass_(pass), visible_(function.values.size()), defined_(function.values.size()) {}
+      : function_(function),
+        pass_(pass),
+        visible_(function.values.size()),
+        defined_(function.values.size()) {}
 
   void run() {
     const Op outside;
@@ -63,7 +68,8 @@ class Verifier {
     require(info(op.code).first_level <= function_.level && function_.level <= info(op.code).last_level, op,
             "does not belong at this level");
     for_each_use(op, [&](ValueId used) { require(visible_[used], op, "uses a value that is not in scope"); });
-    require(op.mask == kNoValue || type(op.mask).element == Scalar::boolean, op, "has a mask that is not boolean");
+    require(op.mask == kNoValue || type(op.mask).element == Scalar::boolean, op,
+            "has a mask that is not boolean");
     for (const Block& region : op.regions) check_region(op, region);
     for (const ValueId result : op.results) define(op, result);
     if (info(op.code).effect == OpcodeInfo::Effect::elementwise) {
@@ -74,8 +80,8 @@ class Verifier {
   }
 
   void check_same_types(const Op& op, std::span<const ValueId> values) const {
-    require(std::ranges::equal(values, op.results, [&](ValueId a, ValueId b) { return type(a) == type(b); }), op,
-            "passes on values whose types are not its results'");
+    require(std::ranges::equal(values, op.results, [&](ValueId a, ValueId b) { return type(a) == type(b); }),
+            op, "passes on values whose types are not its results'");
   }
 
   void check_region(const Op& op, const Block& region) {
@@ -96,7 +102,8 @@ class Verifier {
     if (op.code < Opcode::add || op.code > Opcode::select) return;
     const bool compares = op.code >= Opcode::equal && op.code <= Opcode::less_equal;
     const Scalar element = type(op.operands.back()).element;
-    require(type(op.result()).element == (compares ? Scalar::boolean : element), op, "has the wrong result type");
+    require(type(op.result()).element == (compares ? Scalar::boolean : element), op,
+            "has the wrong result type");
     for (std::size_t i = 0; i < op.operands.size(); ++i) {
       const bool is_condition = op.code == Opcode::select && i == 0;
       require(type(op.operands[i]).element == (is_condition ? Scalar::boolean : element), op, "mixes types");
@@ -124,7 +131,8 @@ class Verifier {
     const Type& memory = type(op.operands.front());
     const int buffer = op.get<Access>().buffer;
     require((buffer == kSharedMemory) == (memory.kind == Type::Kind::shared), op, "names the wrong memory");
-    require(op.indices.size() == (buffer == kSharedMemory ? memory.axes.size() : function_.buffers[buffer].shape.size()),
+    require(op.indices.size() ==
+                (buffer == kSharedMemory ? memory.axes.size() : function_.buffers[buffer].shape.size()),
             op, "does not have one index for each axis");
     const Type& value = type(op.code == Opcode::load ? op.result() : op.operands.back());
     require(value.element == memory.element, op, "has another type than its memory");

@@ -16,7 +16,8 @@ void spread_dependence(const Block& block, ValueSet& values) {
       if (bounds) values.insert(region.arguments.front());
       spread_dependence(region, values);
       depends = depends || uses_any(region.ops.back(), values);
-      if (depends && op.code == Opcode::loop) values.insert(region.arguments.begin() + 1, region.arguments.end());
+      if (depends && op.code == Opcode::loop)
+        values.insert(region.arguments.begin() + 1, region.arguments.end());
     }
     if (depends) values.insert(op.results.begin(), op.results.end());
   }
@@ -56,7 +57,8 @@ void for_each_use(const Op& op, const std::function<void(ValueId)>& visit) {
 
 bool uses(const Op& op, ValueId value) {
   bool found = false;
-  walk(op, [&](const Op& inner) { for_each_use(inner, [&](ValueId used) { found = found || used == value; }); });
+  walk(op,
+       [&](const Op& inner) { for_each_use(inner, [&](ValueId used) { found = found || used == value; }); });
   return found;
 }
 

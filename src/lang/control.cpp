@@ -59,14 +59,16 @@ Tiles add_loop(Trace& trace, int dim, const std::vector<Expr>& bounds, const Til
     loop.operands.push_back(Internal::value(trace, tile, location));
     const ir::Type type = trace.type(loop.operands.back());
     if (type.has_dim(dim)) {
-      fail_at(location, "a loop over {0} cannot carry a tile along {0}; reduce it in the body", trace.dim_name(dim));
+      fail_at(location, "a loop over {0} cannot carry a tile along {0}; reduce it in the body",
+              trace.dim_name(dim));
     }
     arguments.push_back(function.add_value(type));
     loop.results.push_back(function.add_value(type));
   }
   const Expr counter = function.symbol(arguments.front());
   trace.open(arguments, dim, {counter, bounds[1]}, location);
-  close_region(trace, loop, body(Internal::index(counter, trace.id()), tiles_of(trace, std::span(arguments).subspan(1))));
+  close_region(trace, loop,
+               body(Internal::index(counter, trace.id()), tiles_of(trace, std::span(arguments).subspan(1))));
   Tiles results = tiles_of(trace, loop.results);
   trace.add(std::move(loop));
   return results;
@@ -86,8 +88,11 @@ Tiles iterate(const Span& span, const Tiles& initial, const std::function<Tiles(
       [&](const Index&, const Tiles& carried) { return body(carried); }, location);
 }
 
-Tile iterate(const Span& span, const Tile& initial, const std::function<Tile(const Tile&)>& body, Location location) {
-  return iterate(span, Tiles{initial}, [&](const Tiles& carried) { return Tiles{body(carried.front())}; }, location)
+Tile iterate(const Span& span, const Tile& initial, const std::function<Tile(const Tile&)>& body,
+             Location location) {
+  return iterate(
+             span, Tiles{initial}, [&](const Tiles& carried) { return Tiles{body(carried.front())}; },
+             location)
       .front();
 }
 
@@ -102,12 +107,12 @@ void iterate(const Span& span, const std::function<void()>& body, Location locat
 Tiles repeat(const Index& begin, const Index& end, const Tiles& initial,
              const std::function<Tiles(const Index&, const Tiles&)>& body, Location location) {
   Trace& trace = Trace::current(location);
-  return add_loop(trace, -1, {scalar_bound(trace, begin, location), scalar_bound(trace, end, location), 1}, initial,
-                  body, location);
+  return add_loop(trace, -1, {scalar_bound(trace, begin, location), scalar_bound(trace, end, location), 1},
+                  initial, body, location);
 }
 
-Tiles branch(const Tile& condition, const std::function<Tiles()>& if_true, const std::function<Tiles()>& if_false,
-             Location location) {
+Tiles branch(const Tile& condition, const std::function<Tiles()>& if_true,
+             const std::function<Tiles()>& if_false, Location location) {
   Trace& trace = Trace::current(location);
   const ir::ValueId value = Internal::value(trace, condition, location);
   if (trace.type(value) != ir::Type{Scalar::boolean}) {

@@ -17,7 +17,8 @@ using Types = std::initializer_list<Scalar>;
 constexpr Types kIntegers = {i32, u32, i64};
 constexpr Types kNumbers = {i32, u32, i64, f16, bf16, f32};
 constexpr Types kBits = {i32, u32, i64, Scalar::boolean};
-constexpr Types kStorable = {Scalar::boolean, u8, Scalar::i8, u16, Scalar::i16, i32, u32, i64, f16, bf16, f32};
+constexpr Types kStorable = {
+    Scalar::boolean, u8, Scalar::i8, u16, Scalar::i16, i32, u32, i64, f16, bf16, f32};
 
 void check_type(Opcode code, Scalar type, Types allowed, const Location& location) {
   if (std::ranges::find(allowed, type) != allowed.end()) return;
@@ -30,14 +31,16 @@ Scalar common_type(const Operand& a, const Operand& b) {
   for (const Operand* operand : {&a, &b}) {
     if (const Tile* tile = std::get_if<Tile>(&Internal::content(*operand))) return tile->type();
   }
-  const bool real =
-      std::holds_alternative<double>(Internal::content(a)) || std::holds_alternative<double>(Internal::content(b));
+  const bool real = std::holds_alternative<double>(Internal::content(a)) ||
+                    std::holds_alternative<double>(Internal::content(b));
   return real ? f32 : i32;
 }
 
-Tile apply(Trace& trace, Opcode code, std::vector<ir::ValueId> operands, Scalar element, const Location& location) {
+Tile apply(Trace& trace, Opcode code, std::vector<ir::ValueId> operands, Scalar element,
+           const Location& location) {
   return Internal::tile(
-      trace, lang::add_elementwise(trace, {.code = code, .operands = std::move(operands), .location = location}, element));
+      trace, lang::add_elementwise(
+                 trace, {.code = code, .operands = std::move(operands), .location = location}, element));
 }
 
 Tile binary(Opcode code, const Operand& a, const Operand& b, Types allowed, bool compares = false) {
@@ -87,7 +90,9 @@ Tile full(Scalar type, const std::vector<Dim>& dims, const Operand& value) {
   return broadcast(from(value, Internal::tile(trace, materialize(trace, value, type))), dims);
 }
 
-Tile zeros(Scalar type, const std::vector<Dim>& dims, Location location) { return full(type, dims, {0, location}); }
+Tile zeros(Scalar type, const std::vector<Dim>& dims, Location location) {
+  return full(type, dims, {0, location});
+}
 
 Tile operator+(const Operand& a, const Operand& b) { return binary(Opcode::add, a, b, kNumbers); }
 Tile operator-(const Operand& a, const Operand& b) { return binary(Opcode::subtract, a, b, kNumbers); }
@@ -170,13 +175,14 @@ Tile scaled(const Tile& value, const Operand& factor) {
   const Location& location = Internal::location(factor);
   Trace& trace = Trace::current(location);
   check_type(Opcode::scaled, value.type(), {f16, bf16, f32}, location);
-  return apply(trace, Opcode::scaled, {Internal::value(trace, value, location), materialize(trace, factor, f32)}, f32,
-               location);
+  return apply(trace, Opcode::scaled,
+               {Internal::value(trace, value, location), materialize(trace, factor, f32)}, f32, location);
 }
 
 Tile named(const std::string& name, const Tile& value, Location location) {
   Trace& trace = Trace::current(location);
-  if (name.empty() || std::ranges::find(trace.tensors(), name, &lang::TensorInfo::name) != trace.tensors().end()) {
+  if (name.empty() ||
+      std::ranges::find(trace.tensors(), name, &lang::TensorInfo::name) != trace.tensors().end()) {
     fail_at(location, "the name \"{}\" is empty or a tensor's; choose another", name);
   }
   // A factor stays apart, so that a staged operand of `mma` keeps its narrow type.

@@ -23,8 +23,9 @@ MatrixLayout row_major() {
 MatrixLayout data_layout(DataLayout layout, Scalar element) {
   if (layout == DataLayout::shuffled) {
     const int run = 16 / byte_size(element);
-    return {[=](const Index& n, const Index& k) { return Indices{ceil_div(n, 16), ceil_div(k, run), 16 * run}; },
-            [=](const Index& n, const Index& k) { return Indices{n / 16, k / run, n % 16 * run + k % run}; }};
+    return {
+        [=](const Index& n, const Index& k) { return Indices{ceil_div(n, 16), ceil_div(k, run), 16 * run}; },
+        [=](const Index& n, const Index& k) { return Indices{n / 16, k / run, n % 16 * run + k % run}; }};
   }
   if (layout == DataLayout::k_major) {
     const int slab = 128 / byte_size(element);
@@ -45,8 +46,8 @@ MatrixLayout scale_layout(ScaleLayout layout) {
 Tile as_bf16(const Tile& bits) { return bitcast(cast(bits, u16), bf16); }
 
 /// An MXFP4 value for any scale byte. `tiny` is the code times 2^-126, which is what its sign, exponent and
-/// mantissa bits mean at the bottom of bf16's fields. A quarter of every MXFP4 value is exact in bf16, where the
-/// largest values themselves would overflow.
+/// mantissa bits mean at the bottom of bf16's fields. A quarter of every MXFP4 value is exact in bf16, where
+/// the largest values themselves would overflow.
 Tile apply_any_scale(const Tile& tiny, const Tile& scale_byte) {
   const Tile scale = as_bf16(select(scale_byte == 255, 0x7FC0, maximum(scale_byte << 7, 0x40)));
   return scaled(tiny * 0x1p124 * scale, 4.0);
@@ -54,10 +55,13 @@ Tile apply_any_scale(const Tile& tiny, const Tile& scale_byte) {
 
 Encoding plain(Scalar element, DataLayout layout) {
   const MatrixLayout data = data_layout(layout, element);
-  return {std::string(to_string(element)),
-          {1, 1},
-          [=](const Indices& sizes) { return std::vector<Part>{{"", element, data.shape(sizes[0], sizes[1])}}; },
-          [=](const PartReader& read_part, const Indices& at) { return read_part(kData, data.place(at[0], at[1])); }};
+  return {
+      std::string(to_string(element)),
+      {1, 1},
+      [=](const Indices& sizes) { return std::vector<Part>{{"", element, data.shape(sizes[0], sizes[1])}}; },
+      [=](const PartReader& read_part, const Indices& at) {
+        return read_part(kData, data.place(at[0], at[1]));
+      }};
 }
 
 Encoding mxfp4(const Packing& packing) {
@@ -71,7 +75,8 @@ Encoding mxfp4(const Packing& packing) {
     // Both codes of a byte are spread to the two halves of a word at once.
     const Tile codes = (cast(read_part(kData, data.place(n, k / 2)), u32) * 0x1001) & 0x000F000F;
     const Tile fields = (codes * 0x1040) & 0x81C081C0;
-    return apply_any_scale(as_bf16(fields >> (k % 2 * 16)), cast(read_part(kScales, scales.place(n, k / kBlock)), u32));
+    return apply_any_scale(as_bf16(fields >> (k % 2 * 16)),
+                           cast(read_part(kScales, scales.place(n, k / kBlock)), u32));
   };
   return {"mxfp4", {1, kBlock}, parts, decode};
 }
@@ -89,9 +94,11 @@ Encoding mxfp4_sm90(bool any_scales) {
     };
     const Tile codes = read_word(n / 16 * 4 + n % 8 / 2, n % 2 * 16 + k % 8 / 2 * 4 + k / 16);
     const Tile scales = read_word(16, n / 16 * 8 + n % 8);
-    // Three codes of each half lie a shift from their fields. One product gathers the fourth's scattered bits.
+    // Three codes of each half lie a shift from their fields. One product gathers the fourth's scattered
+    // bits.
     const Index slot = n % 16 / 8 + k % 16 / 8 * 2;
-    const Tile fields = select(slot == 3, ((codes >> 8) & 0x006C006C) * 0x421, codes << (slot * 3)) & 0x81C081C0;
+    const Tile fields =
+        select(slot == 3, ((codes >> 8) & 0x006C006C) * 0x421, codes << (slot * 3)) & 0x81C081C0;
     const Tile tiny = as_bf16(fields >> (k % 2 * 16));
     const Index row_shift = n % 16 / 8 * 16;
     if (any_scales) return apply_any_scale(tiny, (scales >> (row_shift + k / kBlock * 8)) & 0xFF);
@@ -104,7 +111,8 @@ Encoding mxfp4_sm90(bool any_scales) {
 }  // namespace
 
 Encoding encoding_of(const Packing& packing) {
-  const bool native = packing.layout == DataLayout::sm90_native || packing.layout == DataLayout::sm90_native_wide;
+  const bool native =
+      packing.layout == DataLayout::sm90_native || packing.layout == DataLayout::sm90_native_wide;
   if (packing.format == Format::mxfp4) {
     return native ? mxfp4_sm90(packing.layout == DataLayout::sm90_native_wide) : mxfp4(packing);
   }

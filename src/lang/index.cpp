@@ -18,7 +18,8 @@ Index combine(const Index& a, const Index& b, Combine operation) {
 }
 
 std::int64_t checked(const Divisor& divisor) {
-  if (divisor.value <= 0) fail_at(divisor.location, "an index is divided by {}; it must be positive", divisor.value);
+  if (divisor.value <= 0)
+    fail_at(divisor.location, "an index is divided by {}; it must be positive", divisor.value);
   return divisor.value;
 }
 
@@ -59,7 +60,8 @@ Index operator%(const Index& a, Divisor divisor) {
 Index ceil_div(const Index& a, Divisor divisor) { return (a + (checked(divisor) - 1)) / divisor; }
 
 Index size(const Dim& dim, Location location) {
-  return about(dim, location, [](Trace& trace, int number) { return trace.function().dimensions[number].size; });
+  return about(dim, location,
+               [](Trace& trace, int number) { return trace.function().dimensions[number].size; });
 }
 
 Index tile_size(const Dim& dim, Location location) {
@@ -67,7 +69,8 @@ Index tile_size(const Dim& dim, Location location) {
 }
 
 Index origin(const Dim& dim, Location location) {
-  return about(dim, location, [&](Trace& trace, int number) { return trace.window(number, location).origin; });
+  return about(dim, location,
+               [&](Trace& trace, int number) { return trace.window(number, location).origin; });
 }
 
 Index extent(const Dim& dim, Location location) {
@@ -81,6 +84,8 @@ Index local_position(const Dim& dim, Location location) {
   return about(dim, location, [](Trace& trace, int number) { return trace.local_position(number); });
 }
 
-Index position(const Dim& dim, Location location) { return origin(dim, location) + local_position(dim, location); }
+Index position(const Dim& dim, Location location) {
+  return origin(dim, location) + local_position(dim, location);
+}
 
 }  // namespace swell

@@ -31,7 +31,8 @@ namespace {
 using lang::TensorInfo;
 using lang::Trace;
 
-TensorInfo declare(Trace& trace, const std::string& name, const std::vector<Dim>& dims, const Location& location) {
+TensorInfo declare(Trace& trace, const std::string& name, const std::vector<Dim>& dims,
+                   const Location& location) {
   if (name.empty() || std::ranges::find(trace.tensors(), name, &TensorInfo::name) != trace.tensors().end()) {
     fail_at(location, "the tensor name \"{}\" is empty or taken; choose another", name);
   }
@@ -47,18 +48,22 @@ void check_element(Scalar type, const std::string& name, const Location& locatio
 }
 
 /// The expressions of `indices`, which may be made only of `allowed` symbols.
-std::vector<Expr> fixed_exprs(Trace& trace, const std::vector<Index>& indices, const std::vector<Expr>& allowed,
-                              std::string_view complaint, const Location& location) {
+std::vector<Expr> fixed_exprs(Trace& trace, const std::vector<Index>& indices,
+                              const std::vector<Expr>& allowed, std::string_view complaint,
+                              const Location& location) {
   std::vector<Expr> exprs;
   for (const Index& each : indices) {
     exprs.push_back(Internal::expr(trace, each, location));
-    const auto foreign = [&](int symbol) { return std::ranges::find(allowed, symbol, &Expr::as_symbol) == allowed.end(); };
+    const auto foreign = [&](int symbol) {
+      return std::ranges::find(allowed, symbol, &Expr::as_symbol) == allowed.end();
+    };
     if (index::mentions(exprs.back(), foreign)) fail_at(location, "{}", complaint);
   }
   return exprs;
 }
 
-Tensor add_argument(Trace& trace, TensorInfo info, const std::function<std::vector<Part>(const std::vector<Index>&)>& parts,
+Tensor add_argument(Trace& trace, TensorInfo info,
+                    const std::function<std::vector<Part>(const std::vector<Index>&)>& parts,
                     const std::optional<OutputOptions>& output, const Location& location) {
   ir::Function& function = trace.function();
   std::vector<Expr> symbols;
@@ -78,7 +83,8 @@ Tensor add_argument(Trace& trace, TensorInfo info, const std::function<std::vect
     function.buffers.push_back(
         {.name = name,
          .element = part.type,
-         .shape = fixed_exprs(trace, part.shape, symbols, "a part's shape may depend only on its tensor's sizes", location),
+         .shape = fixed_exprs(trace, part.shape, symbols,
+                              "a part's shape may depend only on its tensor's sizes", location),
          .written = output.has_value(),
          .value = function.add_value({.element = part.type, .kind = ir::Type::Kind::global})});
   }
@@ -103,7 +109,8 @@ Tensor add_shared(Trace& trace, TensorInfo info, Scalar type, ir::Op op, const S
     fail_at(location, "shared tensor {} has {} dimensions, but its distributed shape has rank {}", info.name,
             info.dims.size(), options.shape->size());
   }
-  if (options.padding < 0) fail_at(location, "shared tensor {} has a padding of {}", info.name, options.padding);
+  if (options.padding < 0)
+    fail_at(location, "shared tensor {} has a padding of {}", info.name, options.padding);
   for (std::size_t axis = 0; axis < info.dims.size(); ++axis) {
     info.shape.push_back(options.shape ? Internal::expr(trace, (*options.shape)[axis], location)
                                        : trace.tile_size(info.dims[axis]));
@@ -128,7 +135,8 @@ const std::string& Kernel::name() const { return data_->function.name; }
 KernelBuilder::KernelBuilder(const std::string& name) : data_(std::make_unique<Data>(name)) {}
 KernelBuilder::~KernelBuilder() = default;
 
-Tensor KernelBuilder::input(const std::string& name, Scalar type, const std::vector<Dim>& dims, Location location) {
+Tensor KernelBuilder::input(const std::string& name, Scalar type, const std::vector<Dim>& dims,
+                            Location location) {
   Trace& trace = Data::open(data_, location);
   return add_argument(trace, declare(trace, name, dims, location), one_part(type), std::nullopt, location);
 }
@@ -146,7 +154,8 @@ Tensor KernelBuilder::input(const std::string& name, const Encoding& encoding, c
                             Location location) {
   Trace& trace = Data::open(data_, location);
   TensorInfo info = declare(trace, name, dims, location);
-  if (!encoding.parts || !encoding.decode) fail_at(location, "encoding {} lacks `parts` or `decode`", encoding.name);
+  if (!encoding.parts || !encoding.decode)
+    fail_at(location, "encoding {} lacks `parts` or `decode`", encoding.name);
   if (encoding.size_multiples.size() != dims.size()) {
     fail_at(location, "encoding {} is for tensors of {} dimensions, and {} has {}", encoding.name,
             encoding.size_multiples.size(), name, dims.size());
@@ -154,7 +163,8 @@ Tensor KernelBuilder::input(const std::string& name, const Encoding& encoding, c
   for (std::size_t axis = 0; axis < dims.size(); ++axis) {
     const std::int64_t multiple = encoding.size_multiples[axis];
     if (multiple < 1 || multiple > lang::kMaxTile) {
-      fail_at(location, "encoding {} asks for multiples of {}; give 1 to {}", encoding.name, multiple, lang::kMaxTile);
+      fail_at(location, "encoding {} asks for multiples of {}; give 1 to {}", encoding.name, multiple,
+              lang::kMaxTile);
     }
     // While tracing, parameter n is the size of dimension n.
     std::int64_t& divisor = trace.function().parameters[info.dims[axis]].divisor;
@@ -174,14 +184,16 @@ Tensor KernelBuilder::shared(const std::string& name, Scalar type, const std::ve
                              const SharedOptions& options, Location location) {
   Trace& trace = Data::open(data_, location);
   return add_shared(trace, declare(trace, name, dims, location), type,
-                    {.code = ir::Opcode::allocate, .attribute = ir::Placement{}, .location = location}, options);
+                    {.code = ir::Opcode::allocate, .attribute = ir::Placement{}, .location = location},
+                    options);
 }
 
-Tensor KernelBuilder::view(const std::string& name, const Tensor& parent, Scalar type, const std::vector<Dim>& dims,
-                           const ViewOptions& options, Location location) {
+Tensor KernelBuilder::view(const std::string& name, const Tensor& parent, Scalar type,
+                           const std::vector<Dim>& dims, const ViewOptions& options, Location location) {
   Trace& trace = Data::open(data_, location);
   const TensorInfo whole = Internal::info(trace, parent, location);
-  if (whole.array == ir::kNoValue) fail_at(location, "view {} is of {}, which is not a shared tensor", name, whole.name);
+  if (whole.array == ir::kNoValue)
+    fail_at(location, "view {} is of {}, which is not a shared tensor", name, whole.name);
   if (!options.offset_bytes) fail_at(location, "view {} has no offset; set offset_bytes", name);
   return add_shared(trace, declare(trace, name, dims, location), type,
                     {.code = ir::Opcode::view,

@@ -12,7 +12,8 @@ namespace {
 std::uint64_t bits_of_number(const Operand& operand, Scalar type) {
   const Location& location = Internal::location(operand);
   if (const double* real = std::get_if<double>(&Internal::content(operand))) {
-    if (!is_float(type)) fail_at(location, "the number {} is used as {}; write an integer", *real, to_string(type));
+    if (!is_float(type))
+      fail_at(location, "the number {} is used as {}; write an integer", *real, to_string(type));
     return encode_float(type, *real);
   }
   const std::int64_t integer = std::get<std::int64_t>(Internal::content(operand));
@@ -28,7 +29,8 @@ std::uint64_t bits_of_number(const Operand& operand, Scalar type) {
 
 std::optional<Scalar> own_type(const Operand& operand) {
   if (const Tile* tile = std::get_if<Tile>(&Internal::content(operand))) return tile->type();
-  return std::holds_alternative<Index>(Internal::content(operand)) ? std::optional(Scalar::i32) : std::nullopt;
+  return std::holds_alternative<Index>(Internal::content(operand)) ? std::optional(Scalar::i32)
+                                                                   : std::nullopt;
 }
 
 ir::ValueId materialize(Trace& trace, const Operand& operand, Scalar type) {
@@ -44,13 +46,16 @@ ir::ValueId materialize(Trace& trace, const Operand& operand, Scalar type) {
     if (type != Scalar::i32 && type != Scalar::u32 && type != Scalar::i64) {
       fail_at(location, "an index is used where {} is needed; cast it", to_string(type));
     }
-    return add_elementwise(
-        trace, {.code = ir::Opcode::index, .indices = {Internal::expr(trace, *index, location)}, .location = location},
-        type);
+    return add_elementwise(trace,
+                           {.code = ir::Opcode::index,
+                            .indices = {Internal::expr(trace, *index, location)},
+                            .location = location},
+                           type);
   }
-  return trace.add(
-      {.code = ir::Opcode::constant, .attribute = ir::Bits{bits_of_number(operand, type)}, .location = location},
-      {type});
+  return trace.add({.code = ir::Opcode::constant,
+                    .attribute = ir::Bits{bits_of_number(operand, type)},
+                    .location = location},
+                   {type});
 }
 
 ir::ValueId materialize(Trace& trace, const Operand& operand) {
@@ -67,7 +72,8 @@ ir::ValueId add_elementwise(Trace& trace, ir::Op op, Scalar element) {
   return trace.add(std::move(op), {element, axes});
 }
 
-ir::ValueId with_axes(Trace& trace, ir::ValueId value, const std::vector<ir::Axis>& axes, const Location& location) {
+ir::ValueId with_axes(Trace& trace, ir::ValueId value, const std::vector<ir::Axis>& axes,
+                      const Location& location) {
   if (trace.type(value).axes == axes) return value;
   return trace.add({.code = ir::Opcode::broadcast, .operands = {value}, .location = location},
                    {trace.type(value).element, axes});

@@ -19,6 +19,7 @@ ir::ValueId materialize(Trace& trace, const Operand& operand);
 ir::ValueId add_elementwise(Trace& trace, ir::Op op, Scalar element);
 
 /// `value` with exactly `axes`, which include its own.
-ir::ValueId with_axes(Trace& trace, ir::ValueId value, const std::vector<ir::Axis>& axes, const Location& location);
+ir::ValueId with_axes(Trace& trace, ir::ValueId value, const std::vector<ir::Axis>& axes,
+                      const Location& location);
 
 }  // namespace swell::lang

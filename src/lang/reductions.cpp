@@ -48,11 +48,13 @@ int summed_dim(const Trace& trace, const ir::Type& a, const ir::Type& b, const i
     }
   }
   if (summed.size() != 1) {
-    fail_at(location, "mma sums over one dimension that its accumulator lacks, and here there are {}", summed.size());
+    fail_at(location, "mma sums over one dimension that its accumulator lacks, and here there are {}",
+            summed.size());
   }
   for (const ir::Axis& axis : accumulator.axes) {
     if (!a.has_dim(axis.dim) && !b.has_dim(axis.dim)) {
-      fail_at(location, "the accumulator has dimension {}, which neither operand has", trace.dim_name(axis.dim));
+      fail_at(location, "the accumulator has dimension {}, which neither operand has",
+              trace.dim_name(axis.dim));
     }
   }
   return summed.front();
@@ -64,7 +66,8 @@ ir::ValueId unscaled(const Trace& trace, ir::ValueId operand, int dim, const Loc
   if (parts == nullptr) return operand;
   const ir::Type &value = trace.type(parts->operands.front()), &factor = trace.type(parts->operands.back());
   if (factor.has_dim(dim) || value.axes.size() != trace.type(operand).axes.size()) {
-    fail_at(location, "an operand's factor varies along {} or has a dimension that its value lacks; multiply it in",
+    fail_at(location,
+            "an operand's factor varies along {} or has a dimension that its value lacks; multiply it in",
             trace.dim_name(dim));
   }
   return parts->operands.front();
@@ -80,7 +83,8 @@ Tile mma(const Tile& a, const Tile& b, const Tile& accumulator, Location locatio
   const Scalar left_type = trace.type(unscaled(trace, left, dim, location)).element;
   const Scalar right_type = trace.type(unscaled(trace, right, dim, location)).element;
   if (left_type != right_type || (left_type != bf16 && left_type != f16 && left_type != f32)) {
-    fail_at(location, "mma takes two operands of one type, bf16, f16 or f32, and these are {} and {}; cast one",
+    fail_at(location,
+            "mma takes two operands of one type, bf16, f16 or f32, and these are {} and {}; cast one",
             to_string(left_type), to_string(right_type));
   }
   if (accumulator.type() != f32) {
@@ -95,7 +99,9 @@ Tile mma(const Tile& a, const Tile& b, const Tile& accumulator, Location locatio
                                          trace.type(total)));
 }
 
-Tile sum(const Tile& value, const Dim& dim, Location location) { return reduce(ir::Opcode::add, value, dim, location); }
+Tile sum(const Tile& value, const Dim& dim, Location location) {
+  return reduce(ir::Opcode::add, value, dim, location);
+}
 
 Tile max(const Tile& value, const Dim& dim, Location location) {
   return reduce(ir::Opcode::maximum, value, dim, location);

@@ -18,7 +18,8 @@ constexpr std::int64_t kMaxCount = 1024;
 
 void check_count(std::string_view what, std::int64_t value, std::int64_t least, std::int64_t most,
                  const Location& location) {
-  if (value < least || value > most) fail_at(location, "{} is {}; it must be from {} to {}", what, value, least, most);
+  if (value < least || value > most)
+    fail_at(location, "{} is {}; it must be from {} to {}", what, value, least, most);
 }
 
 void set(lang::PerDim& numbers, std::string_view what, const DimValue& number, std::int64_t most,
@@ -38,7 +39,9 @@ std::string show(std::string_view directive, const lang::PerDim& numbers, std::s
 }  // namespace
 
 const lang::Directives& Internal::directives(const Schedule& schedule) { return schedule.data_->directives; }
-const lang::Directives& lang::directives_of(const Schedule& schedule) { return Internal::directives(schedule); }
+const lang::Directives& lang::directives_of(const Schedule& schedule) {
+  return Internal::directives(schedule);
+}
 
 std::int64_t lang::number_for(const PerDim& numbers, const std::string& dim, std::int64_t otherwise) {
   const auto found = numbers.find(dim);
@@ -60,7 +63,8 @@ Schedule& Schedule::tile(const std::vector<DimValue>& sizes, Location location) 
 }
 
 Schedule& Schedule::waves(const std::vector<DimValue>& counts, Location location) {
-  for (const DimValue& count : counts) set(data_->directives.waves, "the number of waves", count, kMaxCount, location);
+  for (const DimValue& count : counts)
+    set(data_->directives.waves, "the number of waves", count, kMaxCount, location);
   return *this;
 }
 
@@ -70,7 +74,8 @@ Schedule& Schedule::assume(const Assumption& assumption, Location location) {
   }
   check_count("the assumed divisor", assumption.divisor, 1, lang::kMaxSize, location);
   lang::PerDim& divisors = data_->directives.divisors;
-  const std::int64_t both = std::lcm(assumption.divisor, lang::number_for(divisors, assumption.dim.name(), 1));
+  const std::int64_t both =
+      std::lcm(assumption.divisor, lang::number_for(divisors, assumption.dim.name(), 1));
   set(divisors, "the assumed divisor", {assumption.dim, both}, lang::kMaxSize, location);
   return *this;
 }
@@ -128,8 +133,9 @@ std::string to_string(const Schedule& schedule) {
                      show("assume", directives.divisors, "%");
   for (const auto& [name, directive] : directives.stages) {
     const Staging& staging = directive.value;
-    text += fmt::format(" stage({}, {}, ahead={}{})", name, staging.into == Memory::shared ? "shared" : "registers",
-                        staging.ahead, staging.by == Role::producer ? ", producer" : "");
+    text += fmt::format(" stage({}, {}, ahead={}{})", name,
+                        staging.into == Memory::shared ? "shared" : "registers", staging.ahead,
+                        staging.by == Role::producer ? ", producer" : "");
   }
   text += show("cut", directives.cut) + show("cluster", directives.cluster) + show("bands", directives.bands);
   if (directives.overlap_products) text += " overlap_products";

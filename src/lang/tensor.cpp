@@ -22,11 +22,14 @@ const At* given_index(const Trace& trace, const AccessOptions& options, int dim)
 std::vector<Expr> positions(Trace& trace, const TensorInfo& tensor, const AccessOptions& options,
                             const Location& location) {
   for (const At& at : options.at) {
-    const auto dim = std::ranges::find_if(tensor.dims, [&](int own) { return trace.dim_name(own) == at.dim.name(); });
+    const auto dim =
+        std::ranges::find_if(tensor.dims, [&](int own) { return trace.dim_name(own) == at.dim.name(); });
     if (dim == tensor.dims.end()) {
-      fail_at(location, "an index is given for dimension {}, which tensor {} lacks", at.dim.name(), tensor.name);
+      fail_at(location, "an index is given for dimension {}, which tensor {} lacks", at.dim.name(),
+              tensor.name);
     }
-    if (given_index(trace, options, *dim) != &at) fail_at(location, "dimension {} is given two indices", at.dim.name());
+    if (given_index(trace, options, *dim) != &at)
+      fail_at(location, "dimension {} is given two indices", at.dim.name());
   }
   std::vector<Expr> found;
   for (const int dim : tensor.dims) {
@@ -90,7 +93,8 @@ Tile add_load(Trace& trace, ir::Op load) {
   return Internal::tile(trace, trace.add(std::move(load), type));
 }
 
-Tile read_encoded(Trace& trace, const TensorInfo& tensor, const AccessOptions& options, const Location& location) {
+Tile read_encoded(Trace& trace, const TensorInfo& tensor, const AccessOptions& options,
+                  const Location& location) {
   const std::vector<int> buffers = trace.function().arguments[tensor.argument].buffers;
   const PartReader read_part = [&](int part, const std::vector<Index>& indices) {
     if (part < 0 || static_cast<std::size_t>(part) >= buffers.size()) {
@@ -115,17 +119,19 @@ Tile read_encoded(Trace& trace, const TensorInfo& tensor, const AccessOptions& o
   return tensor.encoding->decode(read_part, coordinates);
 }
 
-ir::Op make_update(Trace& trace, Opcode code, const Tensor& target, const Tile& tile, const AccessOptions& options,
-                   const Location& location) {
+ir::Op make_update(Trace& trace, Opcode code, const Tensor& target, const Tile& tile,
+                   const AccessOptions& options, const Location& location) {
   const TensorInfo tensor = Internal::info(trace, target, location);
   const ir::Function& function = trace.function();
-  if (tensor.array == ir::kNoValue && !function.buffers[function.arguments[tensor.argument].buffers.front()].written) {
+  if (tensor.array == ir::kNoValue &&
+      !function.buffers[function.arguments[tensor.argument].buffers.front()].written) {
     fail_at(location, "tensor {} is an input; declare it as an output to write it", tensor.name);
   }
   const ir::ValueId value = Internal::value(trace, tile, location);
   for (const int dim : tensor.dims) {
     if (given_index(trace, options, dim) == nullptr && !trace.type(value).has_dim(dim)) {
-      fail_at(location, "dimension {} of tensor {} has no index: the value lacks it; broadcast the value, or use `at`",
+      fail_at(location,
+              "dimension {} of tensor {} has no index: the value lacks it; broadcast the value, or use `at`",
               trace.dim_name(dim), tensor.name);
     }
   }
@@ -141,8 +147,10 @@ ir::Op make_update(Trace& trace, Opcode code, const Tensor& target, const Tile& 
   for (const ir::Axis& axis : trace.axes_used(op)) {
     if (addressed.has_dim(axis.dim)) continue;
     if (code == Opcode::store) {
-      fail_at(location, "the value or mask has dimension {}, which tensor {} lacks, so its elements would overwrite "
-              "each other; reduce it first", trace.dim_name(axis.dim), tensor.name);
+      fail_at(location,
+              "the value or mask has dimension {}, which tensor {} lacks, so its elements would overwrite "
+              "each other; reduce it first",
+              trace.dim_name(axis.dim), tensor.name);
     }
     axes.push_back(axis);
   }

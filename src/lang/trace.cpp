@@ -71,7 +71,9 @@ Expr Trace::dimension_symbol(ir::Opcode code, int dim, const ir::Type& type, ind
   return function_.symbol(entry->second);
 }
 
-Expr Trace::tile_size(int dim) { return dimension_symbol(ir::Opcode::tile_size, dim, {Scalar::i32}, {1, kMaxTile}); }
+Expr Trace::tile_size(int dim) {
+  return dimension_symbol(ir::Opcode::tile_size, dim, {Scalar::i32}, {1, kMaxTile});
+}
 
 Expr Trace::local_position(int dim) {
   return dimension_symbol(ir::Opcode::iota, dim, {Scalar::i32, {{dim, 0}}}, {0, kMaxTile - 1});
@@ -109,7 +111,8 @@ void Trace::add(ir::Op op) {
   out_of_scope_.resize(function_.values.size());
   ir::for_each_use(op, [&](ir::ValueId used) {
     if (out_of_scope_[used]) {
-      fail_at(op.location, "this uses a value from inside a loop or branch that has ended; return it from the body");
+      fail_at(op.location,
+              "this uses a value from inside a loop or branch that has ended; return it from the body");
     }
   });
   if (op.code == ir::Opcode::scaled) scaled_[op.result()] = op;
@@ -151,7 +154,8 @@ ir::Block Trace::close() {
 }
 
 ir::Function Trace::finish() {
-  if (regions_.size() != 1) fail("kernel {} is finished inside a loop or branch that never ended", function_.name);
+  if (regions_.size() != 1)
+    fail("kernel {} is finished inside a loop or branch that never ended", function_.name);
   function_.body = close();
   function_.body.ops.insert(function_.body.ops.begin(), prelude_.begin(), prelude_.end());
   return std::move(function_);
@@ -162,8 +166,10 @@ ir::Function Trace::finish() {
 namespace swell {
 namespace {
 
-void check_owner(const lang::Trace& trace, std::uint64_t owner, std::string_view what, const Location& location) {
-  if (owner != trace.id()) fail_at(location, "this {} belongs to another kernel; make it again in this one", what);
+void check_owner(const lang::Trace& trace, std::uint64_t owner, std::string_view what,
+                 const Location& location) {
+  if (owner != trace.id())
+    fail_at(location, "this {} belongs to another kernel; make it again in this one", what);
 }
 
 }  // namespace

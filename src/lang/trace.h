@@ -65,7 +65,8 @@ class Trace {
   const ir::Op* scaled_parts(ir::ValueId value) const;
 
   /// Starts a region. With a dimension, it is a step of a loop over it.
-  void open(std::vector<ir::ValueId> arguments, int dim = -1, Window window = {}, const Location& location = {});
+  void open(std::vector<ir::ValueId> arguments, int dim = -1, Window window = {},
+            const Location& location = {});
   ir::Block close();
   /// A number that no other access or loop of the kernel has.
   int unique_number() { return ++numbers_; }
@@ -110,7 +111,9 @@ struct Index::Data {
 struct Internal {
   static Index index(Expr expr, std::uint64_t trace);
   static const Index::Data& data(const Index& index) { return *index.data_; }
-  static Tile tile(lang::Trace& trace, ir::ValueId value) { return {trace.id(), value, trace.type(value).element}; }
+  static Tile tile(lang::Trace& trace, ir::ValueId value) {
+    return {trace.id(), value, trace.type(value).element};
+  }
   static Tensor tensor(lang::Trace& trace, lang::TensorInfo info);
   static Kernel kernel(ir::Function function);
 

@@ -137,8 +137,9 @@ Expr offset_of(const Layout& layout, std::span<const Axis> axes, std::span<const
   for (const Digit& digit : layout.digits) {
     const auto axis = std::ranges::find(axes, digit.dim, &Axis::dim);
     // An axis's top digit is not wrapped, so that an index out of range stays visible as one.
-    const bool top = std::ranges::none_of(
-        layout.digits, [&](const Digit& other) { return other.dim == digit.dim && other.stride > digit.stride; });
+    const bool top = std::ranges::none_of(layout.digits, [&](const Digit& other) {
+      return other.dim == digit.dim && other.stride > digit.stride;
+    });
     const Expr value = coordinates[axis - axes.begin()] / digit.stride;
     offset = offset + (top ? value : value % digit.count) * place;
     place *= digit.count;
@@ -157,8 +158,10 @@ int bank_conflicts(std::span<const std::int64_t> byte_offsets, int access_bytes,
   std::size_t worst = 1;
   for (std::size_t first = 0; first < byte_offsets.size(); first += together) {
     std::map<std::int64_t, std::set<std::int64_t>> words_by_bank;
-    for (const std::int64_t offset : byte_offsets.subspan(first, std::min(together, byte_offsets.size() - first))) {
-      for (std::int64_t word = offset / 4; word < offset / 4 + words; ++word) words_by_bank[word % banks].insert(word);
+    for (const std::int64_t offset :
+         byte_offsets.subspan(first, std::min(together, byte_offsets.size() - first))) {
+      for (std::int64_t word = offset / 4; word < offset / 4 + words; ++word)
+        words_by_bank[word % banks].insert(word);
     }
     for (const auto& [bank, distinct] : words_by_bank) worst = std::max(worst, distinct.size());
   }

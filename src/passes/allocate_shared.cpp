@@ -53,8 +53,9 @@ class Lives {
     const ir::Type& type = function_.type(op.result());
     auto& placement = op.get<ir::Placement>();
     Array array{&op};
-    array.alignment = type.layout.swizzle_bytes != 0 ? layout::kSwizzlePeriodBytes
-                                                     : std::max(target_.max_access_bytes, target_.copy_engine.shared_alignment_bytes);
+    array.alignment = type.layout.swizzle_bytes != 0
+                          ? layout::kSwizzlePeriodBytes
+                          : std::max(target_.max_access_bytes, target_.copy_engine.shared_alignment_bytes);
     array.bytes = type.bytes();
     if (placement.ring >= 0) {
       // Copies may be on their way into a ring at any time.
@@ -101,14 +102,17 @@ std::int64_t first_fit(const Array& array, std::span<const Array> placed) {
   return offset;
 }
 
-[[noreturn]] void refuse(const ir::Function& function, std::vector<Array> arrays, const target::Target& target) {
+[[noreturn]] void refuse(const ir::Function& function, std::vector<Array> arrays,
+                         const target::Target& target) {
   std::ranges::stable_sort(arrays, std::greater(), &Array::bytes);
   std::string largest;
   for (const Array& array : std::span(arrays).first(std::min<std::size_t>(3, arrays.size()))) {
-    largest += fmt::format("{}{} ({} bytes)", largest.empty() ? "" : ", ", function.values[array.op->result()].name, array.bytes);
+    largest += fmt::format("{}{} ({} bytes)", largest.empty() ? "" : ", ",
+                           function.values[array.op->result()].name, array.bytes);
   }
   fail_at(arrays.front().op->location,
-          "the kernel needs {} bytes of shared memory, and {} has {}; the largest buffers are {}; use smaller tiles or fewer stages",
+          "the kernel needs {} bytes of shared memory, and {} has {}; the largest buffers are {}; use "
+          "smaller tiles or fewer stages",
           function.grid.shared_bytes, target.name, target.shared_bytes, largest);
 }
 
@@ -118,7 +122,8 @@ void allocate_shared(ir::Function& function, const target::Target& target) {
   Lives lives(function, target);
   lives.scan(function.body);
   std::vector<Array> arrays = lives.take();
-  std::ranges::stable_sort(arrays, std::greater(), [](const Array& array) { return std::pair(array.alignment, array.bytes); });
+  std::ranges::stable_sort(arrays, std::greater(),
+                           [](const Array& array) { return std::pair(array.alignment, array.bytes); });
   std::int64_t end = 0;
   std::unordered_map<ValueId, std::int64_t> offsets;
   for (std::size_t i = 0; i < arrays.size(); ++i) {

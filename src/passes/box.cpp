@@ -18,12 +18,14 @@ std::optional<Obstacle> check_buffer(const ir::Buffer& buffer, const target::Cop
     return fmt::format("it has {} axes", buffer.shape.size());
   }
   const int alignment = engine.global_alignment_bytes;
-  if (buffer.alignment_bytes < alignment) return fmt::format("it is not known to be aligned to {} bytes", alignment);
+  if (buffer.alignment_bytes < alignment)
+    return fmt::format("it is not known to be aligned to {} bytes", alignment);
   const std::size_t inner = array_order(buffer).back();
   if (buffer.strides[inner] != 1) return "none of its strides is known to be 1";
   for (std::size_t axis = 0; axis < buffer.shape.size(); ++axis) {
     if (axis != inner && buffer.strides[axis] * byte_size(buffer.element) % alignment != 0) {
-      return fmt::format("the stride of its axis {} is not known to be a multiple of {} bytes", axis, alignment);
+      return fmt::format("the stride of its axis {} is not known to be a multiple of {} bytes", axis,
+                         alignment);
     }
   }
   return std::nullopt;
@@ -81,30 +83,37 @@ std::vector<std::size_t> array_order(const ir::Buffer& buffer) {
   return order;
 }
 
-std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& access, std::span<const Expr> iotas,
-                                   const target::CopyEngine& engine) {
+std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& access,
+                                   std::span<const Expr> iotas, const target::CopyEngine& engine) {
   Box box{access.get<ir::Access>().buffer};
   const ir::Buffer& buffer = function.buffers[box.buffer];
   if (access.get<ir::Access>().is_volatile) return "the access is volatile";
   if (std::optional<Obstacle> obstacle = check_buffer(buffer, engine)) return *obstacle;
-  if (access.mask != ir::kNoValue || !only_bounds_buffer(buffer, access)) return "the access has a mask of its own";
+  if (access.mask != ir::kNoValue || !only_bounds_buffer(buffer, access))
+    return "the access has a mask of its own";
   const auto is_tile = [&](int symbol) { return !function.type(symbol).is_scalar(); };
-  const auto is_not_iota = [&](int symbol) { return std::ranges::find(iotas, symbol, &Expr::as_symbol) == iotas.end(); };
+  const auto is_not_iota = [&](int symbol) {
+    return std::ranges::find(iotas, symbol, &Expr::as_symbol) == iotas.end();
+  };
   for (const Expr& index : access.indices) {
     const auto [local, start] = index::split(index, is_tile);
-    if (index::mentions(local, is_not_iota)) return "its indices are gathered, or its tiles straddle the layout's blocks";
+    if (index::mentions(local, is_not_iota))
+      return "its indices are gathered, or its tiles straddle the layout's blocks";
     const index::Range range = local.range();
     box.origin.push_back(start + range.low);
     box.extents.push_back(range.high - range.low + 1);
     // An origin just past 2^31 wraps to a negative one, which is outside the buffer too.
-    if (!box.origin.back().range().within({index::kInt32Range.low, 2 * index::kInt32Range.high - range.high})) {
+    if (!box.origin.back().range().within(
+            {index::kInt32Range.low, 2 * index::kInt32Range.high - range.high})) {
       return "its position may not fit 32 bits";
     }
   }
   const std::size_t inner = array_order(buffer).back();
   const std::int64_t unit = engine.global_alignment_bytes / byte_size(buffer.element);
   const std::optional<std::int64_t> skew = (box.origin[inner] % unit).as_constant();
-  if (!skew) return fmt::format("its tiles are not known to start at multiples of {} bytes", engine.global_alignment_bytes);
+  if (!skew)
+    return fmt::format("its tiles are not known to start at multiples of {} bytes",
+                       engine.global_alignment_bytes);
   box.origin[inner] = box.origin[inner] - *skew;
   box.extents[inner] = (box.extents[inner] + *skew + unit - 1) / unit * unit;
   return box;
@@ -132,11 +141,13 @@ std::vector<Expr> local_indices(const ir::Function& function, const Box& box, co
   return indices;
 }
 
-ir::Type array_type(const ir::Function& function, const Box& box, const ir::Op& access, std::span<const Expr> iotas) {
+ir::Type array_type(const ir::Function& function, const Box& box, const ir::Op& access,
+                    std::span<const Expr> iotas) {
   const ir::Buffer& buffer = function.buffers[box.buffer];
   ir::Type type{.element = buffer.element, .kind = ir::Type::Kind::shared};
   for (const std::size_t axis : array_order(buffer)) {
-    const auto dim = static_cast<int>(std::ranges::find(iotas, access.indices[axis] - box.origin[axis]) - iotas.begin());
+    const auto dim =
+        static_cast<int>(std::ranges::find(iotas, access.indices[axis] - box.origin[axis]) - iotas.begin());
     const bool named = dim < std::ssize(iotas) && box.extents[axis] > 1 && !type.has_dim(dim) &&
                        function.dimensions[dim].tile == box.extents[axis];
     type.axes.push_back({named ? dim : ir::anonymous_dim(axis), box.extents[axis]});
@@ -145,41 +156,49 @@ ir::Type array_type(const ir::Function& function, const Box& box, const ir::Op& 
   const auto panel_bytes = static_cast<int>(std::gcd(row * byte_size(type.element), kWidestPanelBytes));
   // Data that was packed in whole blocks is already in the order in which it is read.
   const bool packed = type.axes.back().dim < 0 && whole_axes(buffer, box) >= 2;
-  const bool swizzles = !packed && panel_bytes >= kNarrowestPanelBytes && box.elements() / row % kSwizzleRows == 0;
-  type.layout = swizzles ? layout::panels(type.axes, byte_size(type.element), panel_bytes) : layout::dense(type.axes);
+  const bool swizzles =
+      !packed && panel_bytes >= kNarrowestPanelBytes && box.elements() / row % kSwizzleRows == 0;
+  type.layout =
+      swizzles ? layout::panels(type.axes, byte_size(type.element), panel_bytes) : layout::dense(type.axes);
   return type;
 }
 
 std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& function, const Box& box,
                                                         const ir::Type& type, const Sharing& sharing,
-                                                        std::span<const Expr> facts, const target::CopyEngine& engine) {
+                                                        std::span<const Expr> facts,
+                                                        const target::CopyEngine& engine) {
   const ir::Buffer& buffer = function.buffers[box.buffer];
   const std::vector<std::size_t> order = array_order(buffer);
   const int swizzle_bytes = type.layout.swizzle_bytes, element_bytes = byte_size(type.element);
-  const bool contiguous = swizzle_bytes == 0 && !buffer.written && whole_axes(buffer, box) >= 1 && is_inside(buffer, box, facts);
+  const bool contiguous =
+      swizzle_bytes == 0 && !buffer.written && whole_axes(buffer, box) >= 1 && is_inside(buffer, box, facts);
   std::vector<std::int64_t> piece = contiguous ? contiguous_piece(buffer, box) : box.extents;
   if (swizzle_bytes != 0) piece[order.back()] = swizzle_bytes / element_bytes;
   // Only a piece's outermost axis can be cut further and leave it in one run of the array.
   const auto outermost = std::ranges::find_if(order, [&](std::size_t axis) { return piece[axis] > 1; });
   const std::size_t cut = outermost == order.end() ? order.back() : *outermost;
-  while (!contiguous && piece[cut] > engine.max_box_extent * sharing.workgroups && piece[cut] % 2 == 0) piece[cut] /= 2;
+  while (!contiguous && piece[cut] > engine.max_box_extent * sharing.workgroups && piece[cut] % 2 == 0)
+    piece[cut] /= 2;
   std::vector<std::int64_t> share = piece;
   share[cut] /= sharing.workgroups;
   if (!contiguous && std::ranges::max(share) > engine.max_box_extent) {
     return fmt::format("its tile has more than {} elements along an axis", engine.max_box_extent);
   }
   const std::int64_t alignment = std::max(engine.shared_alignment_bytes, swizzle_bytes * kSwizzleRows);
-  if (piece[cut] % sharing.workgroups != 0 || (share != box.extents && product(share) * element_bytes % alignment != 0)) {
+  if (piece[cut] % sharing.workgroups != 0 ||
+      (share != box.extents && product(share) * element_bytes % alignment != 0)) {
     return fmt::format("its tile cannot be cut into copies of whole {} bytes", alignment);
   }
   std::vector<ir::Op> copies;
   for (std::int64_t number = 0; number < box.elements() / product(piece); ++number) {
-    ir::Op copy{.indices = box.origin, .attribute = ir::Copy{box.buffer, share, contiguous, sharing.workgroups > 1}};
+    ir::Op copy{.indices = box.origin,
+                .attribute = ir::Copy{box.buffer, share, contiguous, sharing.workgroups > 1}};
     std::vector<Expr> local(order.size());
     std::int64_t rest = number;
     for (std::size_t position = order.size(); position-- > 0;) {
       const std::size_t axis = order[position];
-      local[position] = rest % (box.extents[axis] / piece[axis]) * piece[axis] + (axis == cut ? sharing.rank * share[axis] : 0);
+      local[position] = rest % (box.extents[axis] / piece[axis]) * piece[axis] +
+                        (axis == cut ? sharing.rank * share[axis] : 0);
       rest /= box.extents[axis] / piece[axis];
       copy.indices[axis] = copy.indices[axis] + local[position];
     }

@@ -23,8 +23,8 @@ struct Box {
 using Obstacle = std::string;
 
 /// The box of a global read or write. `iotas` are the function's local positions.
-std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& access, std::span<const Expr> iotas,
-                                   const target::CopyEngine& engine);
+std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& access,
+                                   std::span<const Expr> iotas, const target::CopyEngine& engine);
 
 /// One box for both, if that wastes nothing.
 std::optional<Box> merge(const Box& a, const Box& b);
@@ -37,7 +37,8 @@ std::vector<Expr> local_indices(const ir::Function& function, const Box& box, co
 
 /// The shared array for `box`, swizzled where that helps. An axis that `access` takes by exactly one of the
 /// tile's dimensions gets that dimension, so that a matrix instruction can read the array in place.
-ir::Type array_type(const ir::Function& function, const Box& box, const ir::Op& access, std::span<const Expr> iotas);
+ir::Type array_type(const ir::Function& function, const Box& box, const ir::Op& access,
+                    std::span<const Expr> iotas);
 
 /// Who moves a box: one workgroup, or `workgroups` of a cluster that each fetch the share of their `rank`.
 struct Sharing {
@@ -48,6 +49,7 @@ struct Sharing {
 /// The copies, without opcode and operand, that move `box` between the buffer and an array of `type`.
 std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& function, const Box& box,
                                                         const ir::Type& type, const Sharing& sharing,
-                                                        std::span<const Expr> facts, const target::CopyEngine& engine);
+                                                        std::span<const Expr> facts,
+                                                        const target::CopyEngine& engine);
 
 }  // namespace swell::passes

@@ -20,7 +20,8 @@ void check_block(const ir::Function& function, const ir::Block& block, const ir:
     const auto& access = op.get<ir::Access>();
     if (access.buffer == ir::kSharedMemory || access.is_volatile) continue;
     fail_at(op.location,
-            "the workgroups along {0} would all write the same elements of {1}; loop over {0} with iterate, make it "
+            "the workgroups along {0} would all write the same elements of {1}; loop over {0} with iterate, "
+            "make it "
             "one whole tile, or use atomic_add",
             dimension.name, function.buffers[access.buffer].name);
   }

@@ -7,12 +7,14 @@ namespace swell::passes {
 
 void cut_products(ir::Function& function, const lang::Directives& schedule, const target::Target& target) {
   ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
-    const ir::Dimension* summed = op.code == ir::Opcode::mma ? &function.dimensions[op.get<ir::Product>().dim] : nullptr;
+    const ir::Dimension* summed =
+        op.code == ir::Opcode::mma ? &function.dimensions[op.get<ir::Product>().dim] : nullptr;
     if (summed != nullptr && schedule.cut.contains(summed->name)) {
       const auto& [pieces, location] = schedule.cut.at(summed->name);
       const std::int64_t share = summed->tile / lang::number_for(schedule.waves, summed->name, 1);
       if (share % (pieces * target.matrix.depth) != 0) {
-        fail_at(location, "a wave sums {} elements of {} in a step, which is not {} pieces of a multiple of {}", share,
+        fail_at(location,
+                "a wave sums {} elements of {} in a step, which is not {} pieces of a multiple of {}", share,
                 summed->name, pieces, target.matrix.depth);
       }
       auto& product = op.get<ir::Product>();

@@ -31,7 +31,8 @@ class Distributor {
   ir::Block distribute(const ir::Block& block, const ir::Op* parent) {
     ir::Block result;
     ir::Builder builder(function_, result.ops, parent == nullptr ? Location() : parent->location);
-    for (const ValueId argument : block.arguments) result.arguments.push_back(define(argument, fixed(argument), *parent));
+    for (const ValueId argument : block.arguments)
+      result.arguments.push_back(define(argument, fixed(argument), *parent));
     for (const ValueId argument : block.arguments) convert_as_wanted(builder, argument);
     for (const ir::Op& op : block.ops) {
       builder.set_location(op.location);
@@ -46,7 +47,9 @@ class Distributor {
   }
 
  private:
-  Layout fixed(ValueId value) const { return choice_.fixed.contains(value) ? choice_.fixed.at(value) : Layout(); }
+  Layout fixed(ValueId value) const {
+    return choice_.fixed.contains(value) ? choice_.fixed.at(value) : Layout();
+  }
 
   /// Parameters and memory have one form, and keep their numbers.
   ValueId find(ValueId value, const Form& form) const {
@@ -60,7 +63,9 @@ class Distributor {
     if (function_.type(value).kind != ir::Type::Kind::tile) return value;
     const std::int64_t elements = layout::count(layout, layout::Level::registers);
     if (elements > std::int64_t{kMaxElementsPerRegister} * target_.max_registers_per_thread) {
-      fail_at(source.location, "each thread would hold {} elements of this {}; use a smaller tile, one with more factors of 2, or more waves",
+      fail_at(source.location,
+              "each thread would hold {} elements of this {}; use a smaller tile, one with more factors of "
+              "2, or more waves",
               elements, ir::to_string(function_, function_.type(value)));
     }
     ir::Value copy = function_.values[value];
@@ -78,7 +83,9 @@ class Distributor {
   ir::Op in_layout(const ir::Op& op, const Layout& whole) const {
     ir::Op copy{op.code, op.operands, op.indices, op.attribute, op.guards, op.mask};
     ir::Mapping mapping(function_);
-    ir::for_each_use(op, [&](ValueId used) { mapping.set(used, find(used, {needed_layout(function_.type(used), whole)})); });
+    ir::for_each_use(op, [&](ValueId used) {
+      mapping.set(used, find(used, {needed_layout(function_.type(used), whole)}));
+    });
     mapping.apply(copy);
     return copy;
   }
@@ -93,7 +100,9 @@ class Distributor {
     ir::Type array{function_.type(value).element, function_.type(value).axes};
     std::ranges::stable_partition(array.axes, [dim](const ir::Axis& axis) { return axis.dim != dim; });
     const int element_bytes = byte_size(array.element);
-    array.layout = layout::panels(array.axes, element_bytes, static_cast<int>(std::gcd(array.extent(dim) * element_bytes, kWidestPanelBytes)));
+    array.layout =
+        layout::panels(array.axes, element_bytes,
+                       static_cast<int>(std::gcd(array.extent(dim) * element_bytes, kWidestPanelBytes)));
     const std::string name = function_.values[value].name;
     return write_to_scratch(builder, source, array, name.empty() ? "an operand of mma" : name);
   }
@@ -106,8 +115,10 @@ class Distributor {
         made_[value].emplace_back(form, array);
         continue;
       }
-      const Layout from = choice_.fixed.contains(value) ? fixed(value) : needed_layout(function_.type(value), form.layout);
-      emit(builder, {.code = Opcode::convert, .operands = {find(value, {from})}, .attribute = ir::Reduce{-1}}, {.results = {value}}, form.layout);
+      const Layout from =
+          choice_.fixed.contains(value) ? fixed(value) : needed_layout(function_.type(value), form.layout);
+      emit(builder, {.code = Opcode::convert, .operands = {find(value, {from})}, .attribute = ir::Reduce{-1}},
+           {.results = {value}}, form.layout);
     }
   }
 
@@ -120,25 +131,29 @@ class Distributor {
       if (digit.dim != op.get<ir::Reduce>().dim) {
         partial.layout.digits.push_back(digit);
       } else if (digit.level != layout::Level::registers) {
-        partial.layout.digits.push_back({digit.level, digit.count, layout::kPartial, std::exchange(stride, stride * digit.count)});
+        partial.layout.digits.push_back(
+            {digit.level, digit.count, layout::kPartial, std::exchange(stride, stride * digit.count)});
       }
     }
     const ValueId own = builder.add(in_layout(op, working), partial);
-    emit(builder, {.code = Opcode::convert, .operands = {own}, .attribute = op.attribute}, op, fixed(op.result()));
+    emit(builder, {.code = Opcode::convert, .operands = {own}, .attribute = op.attribute}, op,
+         fixed(op.result()));
   }
 
   void distribute_product(ir::Builder& builder, const ir::Op& op) {
     const auto& [plan, sources] = choice_.products.at(op.result());
     emit(builder,
          {.code = Opcode::mma,
-          .operands = {find(sources[0].value, sources[0].form), find(sources[1].value, sources[1].form), find(op.operands.back(), {plan.accumulator})},
+          .operands = {find(sources[0].value, sources[0].form), find(sources[1].value, sources[1].form),
+                       find(op.operands.back(), {plan.accumulator})},
           .attribute = ir::Product{op.get<ir::Product>().dim, plan.row_dim, plan.column_dim}},
          op, plan.accumulator);
   }
 
   void distribute_control(ir::Builder& builder, const ir::Op& op) {
     const bool is_loop = op.code == Opcode::loop;
-    ir::Op copy = in_layout({op.code, is_loop ? std::vector<ValueId>() : op.operands, op.indices, op.attribute}, {});
+    ir::Op copy =
+        in_layout({op.code, is_loop ? std::vector<ValueId>() : op.operands, op.indices, op.attribute}, {});
     if (is_loop) copy.operands = passed_on(op.operands, op);
     for (const ir::Block& region : op.regions) copy.regions.push_back(distribute(region, &op));
     for (const ValueId value : op.results) copy.results.push_back(define(value, fixed(value), op));
@@ -157,7 +172,8 @@ class Distributor {
       emit(builder, in_layout(op, choice_.working.at(op.operands.back())), op, own);
     } else if (is_flexible(op) && !choice_.fixed.contains(op.result())) {
       for (const Form& form : choice_.wanted[op.result()]) {
-        if (form.shared_along < 0 && !layout::has_partial_sums(form.layout)) emit(builder, in_layout(op, form.layout), op, form.layout);
+        if (form.shared_along < 0 && !layout::has_partial_sums(form.layout))
+          emit(builder, in_layout(op, form.layout), op, form.layout);
       }
     } else {
       emit(builder, in_layout(op, own), op, own);

@@ -49,7 +49,9 @@ class Expander {
     if (op.code == Opcode::loop) varying_.clear();
   }
 
-  ValueId number(std::int64_t value, Scalar type) { return builder_.constant({type}, ir::from_integer(type, value)); }
+  ValueId number(std::int64_t value, Scalar type) {
+    return builder_.constant({type}, ir::from_integer(type, value));
+  }
 
   ValueId as(ValueId value, Scalar type) {
     return function_.type(value).element == type ? value : builder_.add({Opcode::cast, {value}}, {type});
@@ -65,33 +67,42 @@ class Expander {
     const ValueId dividend = emit(atom.left, narrow ? Scalar::i32 : Scalar::i64);
     const bool quotient = atom.kind == Atom::Kind::quotient;
     if (const auto divisor = static_cast<std::uint64_t>(atom.number); std::has_single_bit(divisor)) {
-      return quotient ? with(Opcode::shift_right, dividend, std::countr_zero(divisor)) : with(Opcode::bit_and, dividend, atom.number - 1);
+      return quotient ? with(Opcode::shift_right, dividend, std::countr_zero(divisor))
+                      : with(Opcode::bit_and, dividend, atom.number - 1);
     }
     const Opcode code = quotient ? Opcode::divide : Opcode::remainder;
     if (range.low >= 0) return with(code, narrow ? as(dividend, Scalar::u32) : dividend, atom.number);
     // The hardware rounds toward zero, so a negative remainder means one too many.
-    const ValueId negative = with(Opcode::shift_right, with(Opcode::remainder, dividend, atom.number), narrow ? 31 : 63);
-    return builder_.compute(Opcode::add, {with(code, dividend, atom.number), quotient ? negative : with(Opcode::bit_and, negative, atom.number)});
+    const ValueId negative =
+        with(Opcode::shift_right, with(Opcode::remainder, dividend, atom.number), narrow ? 31 : 63);
+    return builder_.compute(Opcode::add,
+                            {with(code, dividend, atom.number),
+                             quotient ? negative : with(Opcode::bit_and, negative, atom.number)});
   }
 
   ValueId emit(const Atom& atom) {
     if (atom.kind == Atom::Kind::symbol) return static_cast<ValueId>(atom.number);
     if (atom.kind != Atom::Kind::minimum) return divide(atom);
-    const Scalar type = atom.left.range().within(index::kInt32Range) ? integer_type_for(atom.right.range()) : Scalar::i64;
+    const Scalar type =
+        atom.left.range().within(index::kInt32Range) ? integer_type_for(atom.right.range()) : Scalar::i64;
     return builder_.compute(Opcode::minimum, {emit(atom.left, type), emit(atom.right, type)});
   }
 
-  ValueId add(ValueId sum, ValueId value) { return sum == kNoValue ? value : builder_.compute(Opcode::add, {sum, value}); }
+  ValueId add(ValueId sum, ValueId value) {
+    return sum == kNoValue ? value : builder_.compute(Opcode::add, {sum, value});
+  }
 
   /// Adds the terms to `sum`. Those that neighbouring elements are likely to share come first.
   ValueId add_terms(ValueId sum, std::vector<Term> terms, Scalar type) {
     std::ranges::stable_partition(terms, [&](const Term& term) {
       const Expr alone({term}, 0);
-      return index::mentions(alone, [&](int symbol) { return !parameters_.contains(symbol); }) || term.coefficient == 1;
+      return index::mentions(alone, [&](int symbol) { return !parameters_.contains(symbol); }) ||
+             term.coefficient == 1;
     });
     for (const Term& term : terms) {
       ValueId product = as(emit(*term.factors.front()), type);
-      for (const index::AtomRef& factor : std::span(term.factors).subspan(1)) product = builder_.compute(Opcode::multiply, {product, as(emit(*factor), type)});
+      for (const index::AtomRef& factor : std::span(term.factors).subspan(1))
+        product = builder_.compute(Opcode::multiply, {product, as(emit(*factor), type)});
       sum = add(sum, with(Opcode::multiply, product, term.coefficient));
     }
     return sum;
@@ -99,8 +110,11 @@ class Expander {
 
   /// Sums wrap, so any type that holds the result will do. What a loop does not change is summed first.
   ValueId emit(const Expr& expr, Scalar type) {
-    if (type == Scalar::i64 && !expr.is_constant() && !expr.as_symbol() && expr.range().within(index::kInt32Range)) return as(emit(expr, Scalar::i32), type);
-    const index::Split parts = index::split(expr.variable_part(), [&](int symbol) { return varying_.contains(symbol); });
+    if (type == Scalar::i64 && !expr.is_constant() && !expr.as_symbol() &&
+        expr.range().within(index::kInt32Range))
+      return as(emit(expr, Scalar::i32), type);
+    const index::Split parts =
+        index::split(expr.variable_part(), [&](int symbol) { return varying_.contains(symbol); });
     ValueId sum = kNoValue;
     for (const Expr* part : {&parts.rest, &parts.wanted}) {
       std::vector<Term> narrow, wide;
@@ -121,15 +135,21 @@ class Expander {
       // Comparing with the constant lets neighbouring elements share the rest.
       const bool negated = !condition.is_constant() && condition.terms().back().coefficient < 0;
       const Expr rest = negated ? -condition.variable_part() : condition.variable_part();
-      const Scalar type = std::abs(condition.constant()) <= index::kInt32Range.high ? integer_type_for(rest.range()) : Scalar::i64;
-      const ValueId value = emit(rest, type), bound = number(negated ? condition.constant() : -condition.constant(), type);
-      const ValueId holds = builder_.add({Opcode::less_equal, {negated ? value : bound, negated ? bound : value}}, {Scalar::boolean});
+      const Scalar type = std::abs(condition.constant()) <= index::kInt32Range.high
+                              ? integer_type_for(rest.range())
+                              : Scalar::i64;
+      const ValueId value = emit(rest, type),
+                    bound = number(negated ? condition.constant() : -condition.constant(), type);
+      const ValueId holds = builder_.add(
+          {Opcode::less_equal, {negated ? value : bound, negated ? bound : value}}, {Scalar::boolean});
       mask = mask == kNoValue ? holds : builder_.compute(Opcode::bit_and, {mask, holds});
     }
     return mask;
   }
 
-  Expr symbol_for(const Expr& expr, Scalar type) { return expr.is_constant() ? expr : function_.symbol(emit(expr, type)); }
+  Expr symbol_for(const Expr& expr, Scalar type) {
+    return expr.is_constant() ? expr : function_.symbol(emit(expr, type));
+  }
 
   Expr address_for(const Expr& address, Scalar type) {
     const std::int64_t immediate = std::abs(address.constant()) <= kMaxImmediate ? address.constant() : 0;
@@ -139,10 +159,14 @@ class Expander {
   /// Whole periods of the swizzle are added after it, so that more accesses share its arithmetic.
   Expr swizzled(const Expr& address, int swizzle_bytes) {
     std::vector<Term> within;
-    std::ranges::copy_if(address.terms(), std::back_inserter(within), [](const Term& term) { return term.coefficient % layout::kSwizzlePeriodBytes != 0; });
+    std::ranges::copy_if(address.terms(), std::back_inserter(within), [](const Term& term) {
+      return term.coefficient % layout::kSwizzlePeriodBytes != 0;
+    });
     const Expr low(within, address.constant() & (layout::kSwizzlePeriodBytes - 1));
     const ValueId plain = emit(low, Scalar::i32);
-    const ValueId moved = builder_.compute(Opcode::bit_xor, {plain, with(Opcode::bit_and, with(Opcode::shift_right, plain, 3), swizzle_bytes - 16)});
+    const ValueId moved = builder_.compute(
+        Opcode::bit_xor,
+        {plain, with(Opcode::bit_and, with(Opcode::shift_right, plain, 3), swizzle_bytes - 16)});
     if (ir::uses_any({.indices = {low}}, varying_)) varying_.insert(moved);
     return address - low + function_.symbol(moved);
   }
@@ -150,7 +174,9 @@ class Expander {
   void expand(ir::Op& op) {
     if (op.code == Opcode::index || op.code == Opcode::test) {
       const Scalar type = function_.type(op.result()).element;
-      const ValueId value = op.code == Opcode::index ? emit(op.indices.front(), type == Scalar::u32 ? Scalar::i32 : type) : all_hold(op.indices, number(1, type));
+      const ValueId value = op.code == Opcode::index
+                                ? emit(op.indices.front(), type == Scalar::u32 ? Scalar::i32 : type)
+                                : all_hold(op.indices, number(1, type));
       op = {.code = Opcode::cast, .operands = {value}, .results = op.results, .location = op.location};
       return;
     }
@@ -166,7 +192,9 @@ class Expander {
       if (op.code == Opcode::loop) {
         index = symbol_for(index, function_.type(op.regions.front().arguments.front()).element);
       } else {
-        index = address_for(index, transfer != nullptr && transfer->map < 0 && &index == &op.indices.back() ? Scalar::i64 : Scalar::i32);
+        index = address_for(index, transfer != nullptr && transfer->map < 0 && &index == &op.indices.back()
+                                       ? Scalar::i64
+                                       : Scalar::i32);
       }
     }
   }

@@ -21,12 +21,15 @@ ValueId constant(Folder& folder, const ir::Type& type, std::uint64_t bits) {
 }
 
 ValueId extract(Folder& folder, ValueId vector, std::uint64_t position) {
-  return folder.emit({Opcode::extract, {vector}, {}, ir::Bits{position}}, {folder.function().type(vector).element});
+  return folder.emit({Opcode::extract, {vector}, {}, ir::Bits{position}},
+                     {folder.function().type(vector).element});
 }
 
 ValueId fold_constants(Folder& folder, const ir::Op& op, const ir::Type& type) {
   // What a GPU approximates must not be exact where its operand happens to be known.
-  if (op.code < Opcode::add || op.code > Opcode::bitcast || (op.code >= Opcode::exp2 && op.code <= Opcode::reciprocal)) return kNoValue;
+  if (op.code < Opcode::add || op.code > Opcode::bitcast ||
+      (op.code >= Opcode::exp2 && op.code <= Opcode::reciprocal))
+    return kNoValue;
   const ir::Type& operand = folder.function().type(op.operands.back());
   std::vector<std::uint64_t> bits;
   for (const ValueId value : op.operands) {
@@ -68,7 +71,8 @@ ValueId fold_cast(Folder& folder, const ir::Op& op, const ir::Type& type) {
   ValueId word = op.operands.front();
   const ir::Type source = folder.function().type(word);
   if (source == type) return word;
-  if (type != ir::Type{Scalar::u16} || (source.element != Scalar::u32 && source.element != Scalar::i32)) return kNoValue;
+  if (type != ir::Type{Scalar::u16} || (source.element != Scalar::u32 && source.element != Scalar::i32))
+    return kNoValue;
   const ir::Op* shift = folder.definition(word, Opcode::shift_right);
   const bool high = shift != nullptr && constant_of(folder, shift->operands[1]) == 16;
   if (high) word = shift->operands[0];
@@ -78,10 +82,13 @@ ValueId fold_cast(Folder& folder, const ir::Op& op, const ir::Type& type) {
 ValueId fold_bitcast(Folder& folder, const ir::Op& op, const ir::Type& type) {
   const ValueId source = op.operands.front();
   if (folder.function().type(source) == type) return source;
-  if (const ir::Op* inner = folder.definition(source, Opcode::bitcast)) return folder.emit({Opcode::bitcast, inner->operands}, type);
-  const ir::Op* half = byte_size(type.element) == 2 && type.width == 1 ? folder.definition(source, Opcode::extract) : nullptr;
+  if (const ir::Op* inner = folder.definition(source, Opcode::bitcast))
+    return folder.emit({Opcode::bitcast, inner->operands}, type);
+  const ir::Op* half =
+      byte_size(type.element) == 2 && type.width == 1 ? folder.definition(source, Opcode::extract) : nullptr;
   if (half == nullptr) return kNoValue;
-  return extract(folder, folder.emit({Opcode::bitcast, half->operands}, ir::vector_of(type.element, 2)), half->get<ir::Bits>().value);
+  return extract(folder, folder.emit({Opcode::bitcast, half->operands}, ir::vector_of(type.element, 2)),
+                 half->get<ir::Bits>().value);
 }
 
 ValueId fold_extract(Folder& folder, const ir::Op& op, const ir::Type& type) {
@@ -97,11 +104,14 @@ ValueId fold_pair(Folder& folder, ValueId low, ValueId high, const ir::Type& typ
     if (first == nullptr || second == nullptr || low == high) continue;
     const Scalar source = folder.function().type(first->operands.back()).element;
     if (code == Opcode::select && first->operands.front() != second->operands.front()) continue;
-    if (code == Opcode::cast && (source != Scalar::f32 || folder.function().type(second->operands.back()).element != source)) continue;
+    if (code == Opcode::cast &&
+        (source != Scalar::f32 || folder.function().type(second->operands.back()).element != source))
+      continue;
     if (code != Opcode::select && !is_float(type.element)) continue;
     ir::Op both{code, first->operands};
     for (std::size_t i = code == Opcode::select ? 1 : 0; i < both.operands.size(); ++i) {
-      both.operands[i] = folder.emit({Opcode::pack, {first->operands[i], second->operands[i]}}, ir::vector_of(source, 2));
+      both.operands[i] =
+          folder.emit({Opcode::pack, {first->operands[i], second->operands[i]}}, ir::vector_of(source, 2));
     }
     return folder.emit(std::move(both), type);
   }
@@ -110,7 +120,9 @@ ValueId fold_pair(Folder& folder, ValueId low, ValueId high, const ir::Type& typ
 
 ValueId fold_pack(Folder& folder, const ir::Op& op, const ir::Type& type) {
   const std::optional<std::uint64_t> known = constant_of(folder, op.operands.front());
-  if (known && std::ranges::all_of(op.operands, [&](ValueId value) { return constant_of(folder, value) == known; })) return constant(folder, type, *known);
+  if (known &&
+      std::ranges::all_of(op.operands, [&](ValueId value) { return constant_of(folder, value) == known; }))
+    return constant(folder, type, *known);
   const ir::Op* first = folder.definition(op.operands.front(), Opcode::extract);
   bool whole = first != nullptr && folder.function().type(first->operands.front()) == type;
   for (std::size_t i = 0; whole && i < op.operands.size(); ++i) {
@@ -129,7 +141,8 @@ ValueId fold_index(Folder& folder, const ir::Op& op, const ir::Type& type) {
   const Expr& expr = op.indices.front();
   if (expr.is_constant()) return constant(folder, type, ir::from_integer(type.element, expr.constant()));
   const std::optional<int> symbol = expr.as_symbol();
-  const bool adds_facts = !op.results.empty() && !expr.range().within(folder.function().values[op.result()].range);
+  const bool adds_facts =
+      !op.results.empty() && !expr.range().within(folder.function().values[op.result()].range);
   return symbol && folder.function().type(*symbol) == type && !adds_facts ? *symbol : kNoValue;
 }
 
@@ -145,7 +158,10 @@ ValueId fold(Folder& folder, const ir::Op& op, const ir::Type& type) {
     case Opcode::bitcast: return fold_bitcast(folder, op, type);
     case Opcode::extract: return fold_extract(folder, op, type);
     case Opcode::pack: return fold_pack(folder, op, type);
-    default: return op.operands.size() == 2 && !is_float(type.element) ? fold_integer_identity(folder, op, type.element) : kNoValue;
+    default:
+      return op.operands.size() == 2 && !is_float(type.element)
+                 ? fold_integer_identity(folder, op, type.element)
+                 : kNoValue;
   }
 }
 

@@ -19,8 +19,8 @@ class Folder {
   virtual ir::ValueId emit(ir::Op op, const ir::Type& type) = 0;
 };
 
-/// A simpler value with the same bits as the pure operation's result, or ir::kNoValue. The rules fold constants
-/// and identities, and turn work on the two halves of a pair into one operation on the pair.
+/// A simpler value with the same bits as the pure operation's result, or ir::kNoValue. The rules fold
+/// constants and identities, and turn work on the two halves of a pair into one operation on the pair.
 ir::ValueId fold(Folder& folder, const ir::Op& op, const ir::Type& type);
 
 }  // namespace swell::passes

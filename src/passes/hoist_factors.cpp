@@ -69,7 +69,8 @@ bool compute_before(ir::Builder& builder, const ir::Block& body, std::vector<Val
   const ir::ValueSet arguments(body.arguments.begin(), body.arguments.end());
   const std::vector<std::size_t> slice = ir::backward_slice(body, {factors.begin(), factors.end()});
   const bool invariant = std::ranges::all_of(slice, [&](std::size_t position) {
-    return ir::is_repeatable(builder.function(), body.ops[position]) && !ir::uses_any(body.ops[position], arguments);
+    return ir::is_repeatable(builder.function(), body.ops[position]) &&
+           !ir::uses_any(body.ops[position], arguments);
   });
   if (!invariant || ir::uses_any({.operands = factors}, arguments)) return false;
   ir::Mapping mapping(builder.function());
@@ -102,12 +103,14 @@ void hoist_factors(ir::Function& function) {
   ir::ValueSet zeros;
   ir::walk(function.body, [&](const ir::Op& op) {
     if (op.code == Opcode::scaled) scaled[op.result()] = op.operands;
-    const bool is_zero = op.code == Opcode::constant ? op.get<ir::Bits>().value == 0
-                                                     : op.code == Opcode::broadcast && zeros.contains(op.operands.front());
+    const bool is_zero = op.code == Opcode::constant
+                             ? op.get<ir::Bits>().value == 0
+                             : op.code == Opcode::broadcast && zeros.contains(op.operands.front());
     if (is_zero) zeros.insert(op.result());
   });
   ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
-    const std::vector<Debt> debts = op.code == Opcode::loop ? hoist_from_loop(builder, op, scaled) : std::vector<Debt>();
+    const std::vector<Debt> debts =
+        op.code == Opcode::loop ? hoist_from_loop(builder, op, scaled) : std::vector<Debt>();
     builder.add(std::move(op));
     for (const Debt& debt : debts) repay(builder, debt, zeros);
   });

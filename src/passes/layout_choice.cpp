@@ -17,7 +17,10 @@ using ir::ValueId;
 class Chooser {
  public:
   Chooser(const ir::Function& function, const lang::Directives& schedule, const target::Target& target)
-      : function_(function), schedule_(schedule), target_(target), definitions_(ir::definitions(function.body)) {}
+      : function_(function),
+        schedule_(schedule),
+        target_(target),
+        definitions_(ir::definitions(function.body)) {}
 
   LayoutChoice run() {
     fix(function_.body);
@@ -30,7 +33,8 @@ class Chooser {
 
   Layout coalesced(const ir::Type& tile) const {
     if (tile.axes.empty()) return {};
-    // As wide as 16-bit elements need, so that the narrow loads and stores around f32 arithmetic are wide too.
+    // As wide as 16-bit elements need, so that the narrow loads and stores around f32 arithmetic are wide
+    // too.
     return layout::blocked(tile.axes, target_.lanes, function_.grid.waves, target_.max_access_bytes / 2);
   }
 
@@ -42,7 +46,9 @@ class Chooser {
     return layout::has_partial_sums(fixed->second) ? coalesced(type(value)) : fixed->second;
   }
 
-  const Layout& working(ValueId value) { return choice_.working[value] = settled(value).value_or(coalesced(type(value))); }
+  const Layout& working(ValueId value) {
+    return choice_.working[value] = settled(value).value_or(coalesced(type(value)));
+  }
 
   void set_fixed(ValueId value, const std::optional<Layout>& layout) {
     choice_.fixed.erase(value);
@@ -60,12 +66,14 @@ class Chooser {
   /// The staged array that the value is an exact copy of, if any.
   ValueId staged_array(ValueId value) const {
     const ir::Op* read = ir::defined_by(definitions_, value, Opcode::load);
-    if (read == nullptr || !target_.matrix.reads_shared || type(read->operands.front()).layout.swizzle_bytes == 0) {
+    if (read == nullptr || !target_.matrix.reads_shared ||
+        type(read->operands.front()).layout.swizzle_bytes == 0) {
       return ir::kNoValue;
     }
     const ir::Type& array = type(read->operands.front());
     for (std::size_t axis = 0; axis < array.axes.size(); ++axis) {
-      const ir::Op* iota = ir::defined_by(definitions_, read->indices[axis].as_symbol().value_or(ir::kNoValue), Opcode::iota);
+      const ir::Op* iota =
+          ir::defined_by(definitions_, read->indices[axis].as_symbol().value_or(ir::kNoValue), Opcode::iota);
       const bool exact = iota != nullptr && iota->get<ir::Along>().dim == array.axes[axis].dim;
       if (!exact && array.axes[axis].extent != 1) return ir::kNoValue;
     }
@@ -74,7 +82,8 @@ class Chooser {
 
   const Layout& choose_product(const ir::Op& op) {
     const auto rather_shared = [&](ValueId value) {
-      return staged_array(value) != ir::kNoValue || (staged_in(value) == Memory::shared && !function_.values[value].name.empty());
+      return staged_array(value) != ir::kNoValue ||
+             (staged_in(value) == Memory::shared && !function_.values[value].name.empty());
     };
     const bool prefer_swapped = rather_shared(op.operands[0]) && !rather_shared(op.operands[1]);
     ProductChoice choice{plan_product(function_, op, prefer_swapped, schedule_, target_)};
@@ -82,10 +91,13 @@ class Chooser {
     for (std::size_t i = 0; i < 2; ++i) {
       const ValueId value = op.operands[choice.plan.swapped ? 1 - i : i], array = staged_array(value);
       // A transposed operand is read in whole panels.
-      const bool in_place = array != ir::kNoValue &&
-                            (i == 0 || type(array).axes.back().dim == dim ||
-                             choice.plan.group_columns * byte_size(type(array).element) % type(array).layout.swizzle_bytes == 0);
-      const bool shared = choice.plan.operands[i].empty() || (target_.matrix.reads_shared && rather_shared(value));
+      const bool in_place =
+          array != ir::kNoValue &&
+          (i == 0 || type(array).axes.back().dim == dim ||
+           choice.plan.group_columns * byte_size(type(array).element) % type(array).layout.swizzle_bytes ==
+               0);
+      const bool shared =
+          choice.plan.operands[i].empty() || (target_.matrix.reads_shared && rather_shared(value));
       choice.operands[i] = {in_place ? array : value, shared ? Form{{}, dim} : Form{choice.plan.operands[i]}};
       if (shared && !in_place) working(value);
     }
@@ -110,7 +122,8 @@ class Chooser {
       std::vector<ValueId> sources;
       for (const ir::Block& region : op.regions) sources.push_back(region.ops.back().operands[i]);
       if (op.code == Opcode::loop) sources.push_back(op.operands[i]);
-      const auto source = std::ranges::find_if(sources, [&](ValueId value) { return choice_.fixed.contains(value); });
+      const auto source =
+          std::ranges::find_if(sources, [&](ValueId value) { return choice_.fixed.contains(value); });
       const bool inherits = source != sources.end() && !type(*source).axes.empty();
       const Layout layout = inherits ? choice_.fixed.at(*source) : coalesced(type(op.results[i]));
       set_fixed(op.results[i], layout);
@@ -125,7 +138,8 @@ class Chooser {
     Layout result = layout.empty() ? layout::blocked({}, target_.lanes, function_.grid.waves, 1) : layout;
     std::int64_t stride = 1;
     for (layout::Digit& digit : result.digits) {
-      if (digit.dim == layout::kCopy) digit = {digit.level, digit.count, layout::kPartial, std::exchange(stride, stride * digit.count)};
+      if (digit.dim == layout::kCopy)
+        digit = {digit.level, digit.count, layout::kPartial, std::exchange(stride, stride * digit.count)};
     }
     return result;
   }
@@ -153,7 +167,8 @@ class Chooser {
   void want(ValueId value, const Form& form) {
     if (type(value).kind != ir::Type::Kind::tile) return;
     if (form.shared_along >= 0) want(value, {choice_.working.at(value)});
-    if (layout::has_partial_sums(form.layout) && !choice_.fixed.contains(value)) want(value, {needed_layout(type(value), form.layout)});
+    if (layout::has_partial_sums(form.layout) && !choice_.fixed.contains(value))
+      want(value, {needed_layout(type(value), form.layout)});
     std::vector<Form>& forms = choice_.wanted[value];
     if (std::ranges::find(forms, form) == forms.end()) forms.push_back(form);
   }
@@ -162,11 +177,14 @@ class Chooser {
     ir::for_each_use(op, [&](ValueId used) { want(used, {needed_layout(type(used), whole)}); });
   }
 
-  Layout fixed_layout(ValueId value) const { return choice_.fixed.contains(value) ? choice_.fixed.at(value) : Layout(); }
+  Layout fixed_layout(ValueId value) const {
+    return choice_.fixed.contains(value) ? choice_.fixed.at(value) : Layout();
+  }
 
   void demand_results(const ir::Op& op) {
     for (const ir::Block& region : op.regions) {
-      for (std::size_t i = 0; i < op.results.size(); ++i) want(region.ops.back().operands[i], {fixed_layout(op.results[i])});
+      for (std::size_t i = 0; i < op.results.size(); ++i)
+        want(region.ops.back().operands[i], {fixed_layout(op.results[i])});
       demand(region);
     }
     for (std::size_t i = 0; i < op.operands.size(); ++i) {
@@ -205,7 +223,8 @@ class Chooser {
 
 }  // namespace
 
-LayoutChoice choose_layouts(const ir::Function& function, const lang::Directives& schedule, const target::Target& target) {
+LayoutChoice choose_layouts(const ir::Function& function, const lang::Directives& schedule,
+                            const target::Target& target) {
   return Chooser(function, schedule, target).run();
 }
 

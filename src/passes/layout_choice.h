@@ -44,7 +44,8 @@ struct LayoutChoice {
   std::unordered_map<ir::ValueId, ProductChoice> products;
 };
 
-LayoutChoice choose_layouts(const ir::Function& function, const lang::Directives& schedule, const target::Target& target);
+LayoutChoice choose_layouts(const ir::Function& function, const lang::Directives& schedule,
+                            const target::Target& target);
 
 /// The layout in which an operation that works in `whole` needs a value of `type`. A scalar has none.
 ir::Layout needed_layout(const ir::Type& type, const ir::Layout& whole);

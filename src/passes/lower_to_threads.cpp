@@ -33,7 +33,9 @@ class Lowering {
   }
 
  private:
-  std::int64_t registers(ValueId tile) const { return layout::count(function_.type(tile).layout, Level::registers); }
+  std::int64_t registers(ValueId tile) const {
+    return layout::count(function_.type(tile).layout, Level::registers);
+  }
 
   /// A value for part of `tile`, with what is known of the tile's elements.
   ValueId part_of(ValueId tile, int width = 1) {
@@ -52,7 +54,8 @@ class Lowering {
     const Layout whole = function_.type(op.result()).layout;
     define_each(op, [&](std::int64_t number) {
       ir::Op scalar{op.code, {}, builder_.at(op.indices, whole, number), op.attribute};
-      for (const ValueId operand : op.operands) scalar.operands.push_back(builder_.element_for(operand, whole, number));
+      for (const ValueId operand : op.operands)
+        scalar.operands.push_back(builder_.element_for(operand, whole, number));
       if (op.code == Opcode::broadcast) return scalar.operands.front();
       const ValueId result = scalar.results.emplace_back(part_of(op.result()));
       builder_.add(std::move(scalar));
@@ -61,7 +64,8 @@ class Lowering {
   }
 
   void lower_access(const ir::Op& op) {
-    const ValueId memory = op.operands.front(), tile = op.code == Opcode::load ? op.result() : op.operands.back();
+    const ValueId memory = op.operands.front(),
+                  tile = op.code == Opcode::load ? op.result() : op.operands.back();
     const Layout whole = function_.type(tile).layout;
     ir::Access access = op.get<ir::Access>();
     access.swizzle_bytes = function_.type(memory).layout.swizzle_bytes;
@@ -73,7 +77,8 @@ class Lowering {
       ir::Op scalar{.code = op.code, .attribute = access, .guards = index::simplify_conditions(guards)};
       if (op.code == Opcode::store && index::never_holds(scalar.guards)) continue;
       const std::vector<Expr> indices = builder_.at(op.indices, whole, number);
-      scalar.indices = {access.buffer == ir::kSharedMemory ? builder_.shared_address(memory, indices) : builder_.global_address(access.buffer, indices)};
+      scalar.indices = {access.buffer == ir::kSharedMemory ? builder_.shared_address(memory, indices)
+                                                           : builder_.global_address(access.buffer, indices)};
       if (op.mask != ir::kNoValue) scalar.mask = builder_.element_for(op.mask, whole, number);
       if (op.code != Opcode::load) scalar.operands = {builder_.element(tile, number)};
       if (op.code != Opcode::store) scalar.results = {parts.emplace_back(part_of(op.result()))};
@@ -115,19 +120,22 @@ class Lowering {
     const ValueId source = op.operands.front();
     const Layout from = function_.type(source).layout, to = function_.type(op.result()).layout;
     const bool splits = layout::has_partial_sums(to) && !layout::has_partial_sums(from);
-    const Expr partial = builder_.coordinate(to, Level::wave, layout::kPartial) + builder_.coordinate(to, Level::lane, layout::kPartial);
+    const Expr partial = builder_.coordinate(to, Level::wave, layout::kPartial) +
+                         builder_.coordinate(to, Level::lane, layout::kPartial);
     define_each(op, [&](std::int64_t number) {
       ValueId value = builder_.element_for(source, to, number);
       std::int64_t bit = 1;
       for (const layout::Digit& digit : from.digits) {
         if (digit.level != Level::lane) continue;
         for (const std::int64_t end = bit * digit.count; bit < end; bit *= 2) {
-          if (digit.dim == layout::kPartial) value = builder_.compute(op.get<ir::Reduce>().combine, {value, shuffled(value, bit)});
+          if (digit.dim == layout::kPartial)
+            value = builder_.compute(op.get<ir::Reduce>().combine, {value, shuffled(value, bit)});
         }
       }
       if (!splits) return value;
       const ir::Type type = function_.type(value);
-      return builder_.add({Opcode::select, {builder_.test({-partial}), value, builder_.constant(type, 0)}}, type);
+      return builder_.add({Opcode::select, {builder_.test({-partial}), value, builder_.constant(type, 0)}},
+                          type);
     });
   }
 
@@ -137,7 +145,8 @@ class Lowering {
     const ir::Op* op = found == definitions_.end() ? nullptr : found->second;
     if (op != nullptr && op->code == Opcode::mma) return chip_.accumulator_width(function_, *op);
     if (op != nullptr && !op->regions.empty()) {
-      return carried_width(op->regions.front().ops.back().operands[std::ranges::find(op->results, value) - op->results.begin()]);
+      return carried_width(op->regions.front().ops.back().operands[std::ranges::find(op->results, value) -
+                                                                   op->results.begin()]);
     }
     return byte_size(function_.type(value).element) == 2 && registers(value) % 2 == 0 ? 2 : 1;
   }
@@ -147,7 +156,8 @@ class Lowering {
     std::vector<ValueId> values;
     for (std::size_t i = 0; i < tiles.size(); ++i) {
       const int width = carried_width(op.results[i]);
-      for (std::int64_t first = 0; first < registers(tiles[i]); first += width) values.push_back(builder_.vector(tiles[i], first, width));
+      for (std::int64_t first = 0; first < registers(tiles[i]); first += width)
+        values.push_back(builder_.vector(tiles[i], first, width));
     }
     values.insert(values.end(), builder_.cursors.begin(), builder_.cursors.end());
     return values;
@@ -159,7 +169,8 @@ class Lowering {
     for (std::size_t i = 0; i < tiles.size(); ++i) {
       const int width = carried_width(op.results[i]);
       std::vector<ValueId> parts;
-      for (std::int64_t first = 0; first < registers(tiles[i]); first += width) parts.push_back(values.emplace_back(part_of(tiles[i], width)));
+      for (std::int64_t first = 0; first < registers(tiles[i]); first += width)
+        parts.push_back(values.emplace_back(part_of(tiles[i], width)));
       builder_.define(tiles[i], std::move(parts));
     }
     for (ValueId& cursor : builder_.cursors) cursor = values.emplace_back(part_of(cursor));
@@ -168,7 +179,9 @@ class Lowering {
 
   void lower_control(const ir::Op& op) {
     const bool is_loop = op.code == Opcode::loop;
-    ir::Op lowered{op.code, is_loop ? gather(op, op.operands) : std::vector{builder_.element(op.operands.front(), 0)}, builder_.at(op.indices), op.attribute};
+    ir::Op lowered{op.code,
+                   is_loop ? gather(op, op.operands) : std::vector{builder_.element(op.operands.front(), 0)},
+                   builder_.at(op.indices), op.attribute};
     const std::vector<ValueId> entry = builder_.cursors;
     for (const ir::Block& region : op.regions) {
       ir::Block block;
@@ -178,7 +191,8 @@ class Lowering {
         block.arguments = receive(op, std::span(region.arguments).subspan(1));
         block.arguments.insert(block.arguments.begin(), region.arguments.front());
       }
-      if (std::holds_alternative<ir::Roles>(op.attribute)) chip_.enter_role(builder_, &region != &op.regions.front());
+      if (std::holds_alternative<ir::Roles>(op.attribute))
+        chip_.enter_role(builder_, &region != &op.regions.front());
       for (const ir::Op& inner : std::span(region.ops).first(region.ops.size() - 1)) lower(inner);
       builder_.add({Opcode::yield, gather(op, region.ops.back().operands)});
       builder_.redirect(outer);
@@ -206,7 +220,8 @@ class Lowering {
       case Opcode::barrier:
       case Opcode::wait_products: return builder_.add(op);
       default:
-        ensure(ir::info(op.code).effect <= ir::OpcodeInfo::Effect::pure, "the target does not lower an operation");
+        ensure(ir::info(op.code).effect <= ir::OpcodeInfo::Effect::pure,
+               "the target does not lower an operation");
         return lower_elementwise(op);
     }
   }

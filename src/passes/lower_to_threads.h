@@ -24,8 +24,8 @@ class ChipLowering {
   virtual int accumulator_width(const ir::Function& function, const ir::Op& product) const = 0;
 };
 
-/// Turns distributed IR into one lane's program: an operation for each register, and an address and a mask for
-/// each element accessed.
+/// Turns distributed IR into one lane's program: an operation for each register, and an address and a mask
+/// for each element accessed.
 void lower_to_threads(ir::Function& function, ChipLowering& chip);
 
 }  // namespace swell::passes

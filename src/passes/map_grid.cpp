@@ -32,9 +32,9 @@ Division divide(ir::Builder& builder, const Expr& dividend, const Expr& divisor)
   if (const auto constant = divisor.as_constant()) {
     return {dividend / std::max<std::int64_t>(1, *constant), dividend % std::max<std::int64_t>(1, *constant)};
   }
-  const ir::ValueId quotient =
-      builder.add({Opcode::divide, {builder.index(dividend, Scalar::u32), builder.index(divisor, Scalar::u32)}},
-                  {Scalar::u32}, {0, dividend.range().high});
+  const ir::ValueId quotient = builder.add(
+      {Opcode::divide, {builder.index(dividend, Scalar::u32), builder.index(divisor, Scalar::u32)}},
+      {Scalar::u32}, {0, dividend.range().high});
   const Expr symbol = builder.function().symbol(quotient);
   return {symbol, bounded(builder, dividend - symbol * divisor, divisor.range().high - 1)};
 }
@@ -50,7 +50,8 @@ PerGridDim locate(ir::Builder& builder, Expr number, PerGridDim counts, int band
     Expr across = 1;
     for (const auto& [dim, count] : counts) across = across * count;
     across = bounded(builder, across);
-    const Expr first = bounded(builder, divide(builder, number, across).quotient / band * band, along.range().high);
+    const Expr first =
+        bounded(builder, divide(builder, number, across).quotient / band * band, along.range().high);
     const Expr width = along % band == 0 ? band : bounded(builder, index::min(along - first, band));
     const Division inside = divide(builder, bounded(builder, number - first * across), width);
     place[band_dim] = first + inside.remainder;
@@ -77,8 +78,9 @@ void guard_surplus_tiles(ir::Function& function, const Expr& exists) {
 
 int dim_of(const ir::Function& function, const lang::PerDim& directive) {
   if (directive.empty()) return -1;
-  return static_cast<int>(std::ranges::find(function.dimensions, directive.begin()->first, &ir::Dimension::name) -
-                          function.dimensions.begin());
+  return static_cast<int>(
+      std::ranges::find(function.dimensions, directive.begin()->first, &ir::Dimension::name) -
+      function.dimensions.begin());
 }
 
 }  // namespace
@@ -98,20 +100,25 @@ void map_grid(ir::Function& function, const lang::Directives& schedule) {
 
   std::vector<ir::Op> outer, tile;
   ir::Builder outside(function, outer), inside(function, tile);
-  const std::int64_t most = std::clamp<std::int64_t>(function.grid.workgroups.range().high, cluster, kMaxWorkgroups);
+  const std::int64_t most =
+      std::clamp<std::int64_t>(function.grid.workgroups.range().high, cluster, kMaxWorkgroups);
   // A persistent grid may be launched with more workgroups than there are tiles.
-  const Expr workgroup = outside.hardware(ir::Hardware::workgroup, function.grid.persistent != 0 ? kMaxWorkgroups : most);
+  const Expr workgroup =
+      outside.hardware(ir::Hardware::workgroup, function.grid.persistent != 0 ? kMaxWorkgroups : most);
   const Expr rank = outside.opaque(workgroup % cluster, {0, cluster - 1});
   Expr number = workgroup / cluster;
   ir::Op loop{.code = Opcode::loop, .attribute = ir::Loop{.over_grid = true}};
   if (function.grid.persistent != 0) {
-    loop.indices = {number, bounded(outside, clusters), outside.hardware(ir::Hardware::workgroup_count, kMaxWorkgroups) / cluster};
+    loop.indices = {number, bounded(outside, clusters),
+                    outside.hardware(ir::Hardware::workgroup_count, kMaxWorkgroups) / cluster};
     loop.regions.push_back({{ir::add_counter(function, 0, loop.indices[1])}, {}});
     number = function.symbol(loop.regions.front().arguments.front());
   }
 
-  PerGridDim place = locate(inside, number, counts, band_dim, band_dim == cluster_dim ? (band_tiles + cluster - 1) / cluster : band_tiles);
-  for (auto& [dim, coordinate] : place) coordinate = bounded(inside, coordinate, counts[dim].range().high - 1);
+  PerGridDim place = locate(inside, number, counts, band_dim,
+                            band_dim == cluster_dim ? (band_tiles + cluster - 1) / cluster : band_tiles);
+  for (auto& [dim, coordinate] : place)
+    coordinate = bounded(inside, coordinate, counts[dim].range().high - 1);
   if (cluster_dim >= 0) {
     place[cluster_dim] = place[cluster_dim] * cluster + rank;
     const Expr tiles = tile_count(function.dimensions[cluster_dim]);
@@ -122,7 +129,8 @@ void map_grid(ir::Function& function, const lang::Directives& schedule) {
     if (op.code == Opcode::tile_index) {
       mapping.set_symbol(op.result(), place.at(op.get<ir::Along>().dim));
     } else {
-      (op.code == Opcode::allocate && op.get<ir::Placement>().ring >= 0 ? outer : tile).push_back(std::move(op));
+      (op.code == Opcode::allocate && op.get<ir::Placement>().ring >= 0 ? outer : tile)
+          .push_back(std::move(op));
     }
   }
   if (loop.regions.empty()) {

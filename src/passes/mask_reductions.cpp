@@ -32,7 +32,8 @@ void mask_reductions(ir::Function& function) {
         const bool zero_already = combine == Opcode::add && index::proves(exists, zero_outside[operand]);
         if (zero_already || index::proves(exists)) continue;
         const ir::Type type = function.type(operand);
-        const ir::ValueId condition = builder.add({.code = Opcode::test, .indices = {exists}}, {Scalar::boolean, {axis}});
+        const ir::ValueId condition =
+            builder.add({.code = Opcode::test, .indices = {exists}}, {Scalar::boolean, {axis}});
         const ir::ValueId identity = builder.constant({type.element}, ir::identity_of(combine, type.element));
         operand = builder.add({Opcode::select, {condition, operand, identity}}, type);
       }

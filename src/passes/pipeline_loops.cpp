@@ -16,10 +16,12 @@ namespace {
 using ir::Opcode;
 using ir::ValueId;
 
-/// Operations of a loop's body that run `ahead` steps early, with all of the body that they are computed from.
+/// Operations of a loop's body that run `ahead` steps early, with all of the body that they are computed
+/// from.
 class Advance {
  public:
-  Advance(ir::Function& function, const ir::Op& loop, const std::vector<ir::Op>& roots, const std::string& name, const Location& directive)
+  Advance(ir::Function& function, const ir::Op& loop, const std::vector<ir::Op>& roots,
+          const std::string& name, const Location& directive)
       : function_(function), counter_(loop.regions.front().arguments.front()), end_(loop.indices[1]) {
     const ir::Block& body = loop.regions.front();
     ir::ValueSet used;
@@ -28,9 +30,12 @@ class Advance {
     ops_.insert(ops_.end(), roots.begin(), roots.end());
     const ir::ValueSet carried(body.arguments.begin() + 1, body.arguments.end());
     for (const ir::Op& op : ops_) {
-      const bool movable = op.code == Opcode::copy_in || (ir::is_repeatable(function, op) && op.code != Opcode::convert);
+      const bool movable =
+          op.code == Opcode::copy_in || (ir::is_repeatable(function, op) && op.code != Opcode::convert);
       if (movable && !ir::uses_any(op, carried)) continue;
-      fail_at(directive, "{} cannot run ahead: it needs the {} at {}, which depends on earlier steps or on memory that changes; set ahead to 0",
+      fail_at(directive,
+              "{} cannot run ahead: it needs the {} at {}, which depends on earlier steps or on memory that "
+              "changes; set ahead to 0",
               name, ir::info(op.code).name, to_string(op.location));
     }
   }
@@ -54,7 +59,8 @@ class Advance {
   /// Appends the operations for a `step` that exists.
   void emit_existing(ir::Builder& builder, const Expr& step) const {
     ir::Mapping mapping(function_);
-    const ValueId known = builder.add({.code = Opcode::index, .indices = {step}}, function_.type(counter_), function_.values[counter_].range);
+    const ValueId known = builder.add({.code = Opcode::index, .indices = {step}}, function_.type(counter_),
+                                      function_.values[counter_].range);
     mapping.set(counter_, known);
     for (const ir::Op& op : ops_) builder.add(mapping.clone(op));
   }
@@ -78,7 +84,8 @@ class Pipeliner {
     ir::Builder at_top(function_, early, loop.location);
     advance_copies(loop, before, at_top);
     // From the end, so that a value takes along the reads that it is computed from before they are replaced.
-    for (std::size_t position = body.ops.size(); position-- > 0;) advance_value(loop, position, before, at_top);
+    for (std::size_t position = body.ops.size(); position-- > 0;)
+      advance_value(loop, position, before, at_top);
     body.ops.insert(body.ops.begin(), early.begin(), early.end());
   }
 
@@ -95,13 +102,17 @@ class Pipeliner {
     const Expr begin = loop.indices[0], end = loop.indices[1];
     for (const auto& [ring, roots] : copies) {
       const int ahead = function_.rings[ring].slots - 1;
-      const Advance advance(function_, loop, roots, function_.values[roots.front().operands.front()].name, roots.front().location);
+      const Advance advance(function_, loop, roots, function_.values[roots.front().operands.front()].name,
+                            roots.front().location);
       const Expr first_end = index::min(begin + ahead, end);
       ir::Block first{{ir::add_counter(function_, begin, first_end)}, {}};
       ir::Builder in_prologue(function_, first.ops, loop.location);
       advance.emit_existing(in_prologue, function_.symbol(first.arguments.front()));
       in_prologue.add({Opcode::yield});
-      before.add({.code = Opcode::loop, .indices = {begin, first_end, 1}, .attribute = ir::Loop{}, .regions = {first}});
+      before.add({.code = Opcode::loop,
+                  .indices = {begin, first_end, 1},
+                  .attribute = ir::Loop{},
+                  .regions = {first}});
 
       const Expr step = function_.symbol(body.arguments.front()) + ahead;
       std::vector<ir::Op> next;
@@ -124,15 +135,21 @@ class Pipeliner {
     const ir::Op op = body.ops[position];
     const auto* stage = directive_for(op);
     if (stage == nullptr || stage->value.ahead == 0) return;
-    const std::string name = op.code == Opcode::load ? function_.buffers[op.get<ir::Access>().buffer].name : function_.values[op.result()].name;
+    const std::string name = op.code == Opcode::load ? function_.buffers[op.get<ir::Access>().buffer].name
+                                                     : function_.values[op.result()].name;
     const Advance advance(function_, loop, {op}, name, stage->location);
-    ValueId next = advance.emit(at_top, function_.symbol(body.arguments.front()) + stage->value.ahead).front();
+    ValueId next =
+        advance.emit(at_top, function_.symbol(body.arguments.front()) + stage->value.ahead).front();
     for (int place = stage->value.ahead - 1; place >= 0; --place) {
       const ValueId argument = function_.add_value(function_.type(op.result()));
       ir::add_carried(function_, loop, advance.emit(before, loop.indices[0] + place).front(), argument, next);
       next = argument;
     }
-    body.ops[position] = {.code = Opcode::convert, .operands = {next}, .attribute = ir::Reduce{-1}, .results = op.results, .location = op.location};
+    body.ops[position] = {.code = Opcode::convert,
+                          .operands = {next},
+                          .attribute = ir::Reduce{-1},
+                          .results = op.results,
+                          .location = op.location};
   }
 
   ir::Function& function_;

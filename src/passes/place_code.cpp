@@ -29,7 +29,8 @@ void sink(ir::Block& block) {
   std::vector<std::pair<std::size_t, std::size_t>> order;
   for (std::size_t position = block.ops.size(); position-- > 0;) {
     const ir::Op& op = block.ops[position];
-    const std::size_t place = is_pure(op) ? first_need.try_emplace(op.result(), position).first->second : position;
+    const std::size_t place =
+        is_pure(op) ? first_need.try_emplace(op.result(), position).first->second : position;
     order.emplace_back(place, position);
     ir::walk(op, [&](const ir::Op& inner) {
       ir::for_each_use(inner, [&](ir::ValueId used) {
@@ -47,7 +48,8 @@ void sink(ir::Block& block) {
 
 void place_code(ir::Function& function) {
   ir::rewrite(function, [](ir::Op& op, ir::Builder& builder) {
-    if (op.code == ir::Opcode::loop && !op.get<ir::Loop>().over_grid && !ir::contains(op.regions.front(), ir::Opcode::loop)) {
+    if (op.code == ir::Opcode::loop && !op.get<ir::Loop>().over_grid &&
+        !ir::contains(op.regions.front(), ir::Opcode::loop)) {
       ir::Block& body = op.regions.front();
       ir::ValueSet varying(body.arguments.begin(), body.arguments.end());
       hoist_invariants(body, varying, builder);

@@ -32,7 +32,8 @@ class Liveness {
       if (!op.regions.empty()) drop_dead_results(op);
     }
     std::erase_if(block.ops, [&](const ir::Op& op) {
-      const bool has_work = std::ranges::any_of(op.regions, [](const ir::Block& region) { return region.ops.size() > 1; });
+      const bool has_work =
+          std::ranges::any_of(op.regions, [](const ir::Block& region) { return region.ops.size() > 1; });
       return op.code != Opcode::yield && !has_work && !is_needed(op);
     });
   }
@@ -72,7 +73,9 @@ class Liveness {
   void drop_dead_results(ir::Op& op) const {
     for (auto i = std::ssize(op.results); i-- > 0;) {
       if (live_[op.results[i]]) continue;
-      const auto erase = [](std::vector<ir::ValueId>& values, std::ptrdiff_t at) { values.erase(values.begin() + at); };
+      const auto erase = [](std::vector<ir::ValueId>& values, std::ptrdiff_t at) {
+        values.erase(values.begin() + at);
+      };
       erase(op.results, i);
       for (ir::Block& region : op.regions) erase(region.ops.back().operands, i);
       if (op.code != Opcode::loop) continue;

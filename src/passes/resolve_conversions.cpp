@@ -21,7 +21,8 @@ Layout combined_in_lanes(Layout layout) {
   for (layout::Digit& digit : layout.digits) {
     if (digit.dim != layout::kPartial) continue;
     digit = digit.level == Level::lane ? layout::Digit{digit.level, digit.count, layout::kCopy, 0}
-                                       : layout::Digit{digit.level, digit.count, digit.dim, std::exchange(stride, stride * digit.count)};
+                                       : layout::Digit{digit.level, digit.count, digit.dim,
+                                                       std::exchange(stride, stride * digit.count)};
   }
   return layout::normalize(std::move(layout));
 }
@@ -38,21 +39,25 @@ int conflicts(const ir::Type& array, const Layout& held, const target::Target& t
   std::vector<std::int64_t> offsets;
   for (int lane = 0; lane < target.lanes; ++lane) {
     std::int64_t offset = 0;
-    for (const ir::Axis& axis : array.axes) offset = offset * axis.extent + layout::coordinate(held, Level::lane, lane, axis.dim);
+    for (const ir::Axis& axis : array.axes)
+      offset = offset * axis.extent + layout::coordinate(held, Level::lane, lane, axis.dim);
     offsets.push_back(offset * element_bytes);
   }
   const auto run = std::ranges::find_if(held.digits, [&](const layout::Digit& digit) {
     return digit.level == Level::registers && digit.dim == array.axes.back().dim && digit.stride == 1;
   });
   const std::int64_t bytes = element_bytes * (run == held.digits.end() ? 1 : run->count);
-  return layout::bank_conflicts(offsets, static_cast<int>(std::min<std::int64_t>(bytes, target.max_access_bytes)), target.shared_banks);
+  return layout::bank_conflicts(
+      offsets, static_cast<int>(std::min<std::int64_t>(bytes, target.max_access_bytes)), target.shared_banks);
 }
 
 /// An array for each partial result of a tile, with the padding that spares most conflicts.
 ir::Type scratch_type(const ir::Type& source, const Layout& reader, const target::Target& target) {
   ir::Type best{source.element, source.axes};
   best.axes.insert(best.axes.begin(), {layout::kPartial, partial_count(source.layout)});
-  const auto cost = [&](const ir::Type& array) { return conflicts(array, source.layout, target) + conflicts(array, reader, target); };
+  const auto cost = [&](const ir::Type& array) {
+    return conflicts(array, source.layout, target) + conflicts(array, reader, target);
+  };
   ir::Type padded = best;
   for (int step = 0; step < 2 && source.axes.size() > 1; ++step) {
     padded.axes.back().extent += target.max_access_bytes / byte_size(source.element);
@@ -68,12 +73,14 @@ ValueId cast_to(ir::Builder& builder, ValueId value, Scalar element) {
 }
 
 /// `source` in `reader`'s layout, with the partial results of its waves combined in order.
-ValueId exchange(ir::Builder& builder, ValueId source, const Layout& reader, Opcode combine, const target::Target& target) {
+ValueId exchange(ir::Builder& builder, ValueId source, const Layout& reader, Opcode combine,
+                 const target::Target& target) {
   const Scalar element = builder.function().type(source).element;
   source = cast_to(builder, source, element == Scalar::boolean ? Scalar::u8 : element);
   ir::Type type = builder.function().type(source);
   const ir::Type array = scratch_type(type, reader, target);
-  const ValueId scratch = write_to_scratch(builder, source, array, array.axes.front().extent > 1 ? "partial sums" : "a change of layout");
+  const ValueId scratch = write_to_scratch(
+      builder, source, array, array.axes.front().extent > 1 ? "partial sums" : "a change of layout");
   std::vector<Expr> indices = coordinates_in(builder, type.axes, reader);
   indices.insert(indices.begin(), 0);
   type.layout = reader;
@@ -93,12 +100,14 @@ void resolve_conversions(ir::Function& function, const target::Target& target) {
     if (op.code == Opcode::convert) {
       ValueId& source = op.operands.front();
       ir::Type type = function.type(source);
-      if (const Layout combined = combined_in_lanes(type.layout); partial_count(combined) != partial_count(type.layout)) {
+      if (const Layout combined = combined_in_lanes(type.layout);
+          partial_count(combined) != partial_count(type.layout)) {
         type.layout = combined;
         source = builder.add({Opcode::convert, {source}, {}, op.attribute}, type);
       }
       const Layout reader = needed_layout(type, function.type(op.result()).layout);
-      if (layout::has_partial_sums(type.layout) || !(type.axes.empty() || layout::same_threads(type.layout, reader))) {
+      if (layout::has_partial_sums(type.layout) ||
+          !(type.axes.empty() || layout::same_threads(type.layout, reader))) {
         source = exchange(builder, source, reader, op.get<ir::Reduce>().combine, target);
       }
     }

@@ -13,9 +13,11 @@ using ir::Opcode;
 // More than any chip has, and small enough that a size cannot overflow.
 constexpr std::int64_t kMaxBytes = std::int64_t{1} << 30;
 
-std::int64_t known(const Expr& expr, std::string_view what, const ir::Value& array, const Location& location) {
+std::int64_t known(const Expr& expr, std::string_view what, const ir::Value& array,
+                   const Location& location) {
   if (!expr.is_constant()) {
-    fail_at(location, "the {} of shared tensor {} is not known at compile time; build it from constants and tile_size",
+    fail_at(location,
+            "the {} of shared tensor {} is not known at compile time; build it from constants and tile_size",
             what, array.name);
   }
   return expr.constant();
@@ -26,9 +28,11 @@ void resolve(ir::Function& function, ir::Op& op) {
   const std::size_t first = op.code == Opcode::view ? 1 : 0;
   for (std::size_t axis = 0; first + axis < op.indices.size(); ++axis) {
     const std::int64_t extent = known(op.indices[first + axis], "shape", array, op.location);
-    if (extent < 1) fail_at(op.location, "shared tensor {} has an empty shape: axis {} is {}", array.name, axis, extent);
+    if (extent < 1)
+      fail_at(op.location, "shared tensor {} has an empty shape: axis {} is {}", array.name, axis, extent);
     if (extent > kMaxBytes / array.type.bytes()) {
-      fail_at(op.location, "shared tensor {} takes more than {} bytes; use smaller tiles", array.name, kMaxBytes);
+      fail_at(op.location, "shared tensor {} takes more than {} bytes; use smaller tiles", array.name,
+              kMaxBytes);
     }
     array.type.axes.push_back({ir::anonymous_dim(axis), extent});
   }
@@ -43,19 +47,21 @@ void check_view(const ir::Function& function, const ir::Op& op, const ir::Defini
     fail_at(op.location, "view {} takes {} bytes from offset {}, past its parent {} of {} bytes", view.name,
             view.type.bytes(), offset, parent.name, parent.type.bytes());
   }
-  for (const ir::Op* outer = &op; (outer = ir::defined_by(definitions, outer->operands.front(), Opcode::view));) {
+  for (const ir::Op* outer = &op;
+       (outer = ir::defined_by(definitions, outer->operands.front(), Opcode::view));) {
     offset += outer->indices.front().constant();
   }
   if (offset % byte_size(view.type.element) != 0) {
-    fail_at(op.location, "view {} starts at byte {}, which is no multiple of its {}-byte elements", view.name, offset,
-            byte_size(view.type.element));
+    fail_at(op.location, "view {} starts at byte {}, which is no multiple of its {}-byte elements", view.name,
+            offset, byte_size(view.type.element));
   }
 }
 
 void check_tile_fits(const ir::Function& function, const ir::Op& op, const ir::Definitions& definitions) {
   const ir::Value& array = function.values[op.operands.front()];
   for (std::size_t axis = 0; axis < op.indices.size(); ++axis) {
-    const ir::Op* iota = ir::defined_by(definitions, op.indices[axis].as_symbol().value_or(ir::kNoValue), Opcode::iota);
+    const ir::Op* iota =
+        ir::defined_by(definitions, op.indices[axis].as_symbol().value_or(ir::kNoValue), Opcode::iota);
     if (iota == nullptr) continue;
     const ir::Axis tile = function.type(iota->result()).axes.front();
     const bool guarded = std::ranges::any_of(op.guards, [&](const Expr& guard) {

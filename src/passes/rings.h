@@ -13,7 +13,8 @@ using Placements = std::unordered_map<ir::ValueId, ir::Placement>;
 inline Placements placements_of(const ir::Block& body) {
   Placements placements;
   ir::walk(body, [&](const ir::Op& op) {
-    if (const auto* placement = std::get_if<ir::Placement>(&op.attribute)) placements[op.result()] = *placement;
+    if (const auto* placement = std::get_if<ir::Placement>(&op.attribute))
+      placements[op.result()] = *placement;
   });
   return placements;
 }

@@ -24,7 +24,8 @@ using Key = std::tuple<Opcode, Scalar, int, std::uint64_t, std::vector<ValueId>,
 Key key_of(const ir::Op& op, const ir::Type& type) {
   std::uint64_t number = 0;
   if (const auto* bits = std::get_if<ir::Bits>(&op.attribute)) number = bits->value;
-  if (const auto* which = std::get_if<ir::Hardware>(&op.attribute)) number = static_cast<std::uint64_t>(*which);
+  if (const auto* which = std::get_if<ir::Hardware>(&op.attribute))
+    number = static_cast<std::uint64_t>(*which);
   return {op.code, type.element, type.width, number, op.operands, op.indices};
 }
 
@@ -63,7 +64,8 @@ class Simplifier final : public Folder {
     const ir::Op* known = definition(to, Opcode::constant);
     const Scalar type = function_.type(to).element;
     if (from != to) mapping_.set(from, to);
-    if (known != nullptr && !is_float(type)) mapping_.set_symbol(from, ir::to_integer(type, known->get<ir::Bits>().value));
+    if (known != nullptr && !is_float(type))
+      mapping_.set_symbol(from, ir::to_integer(type, known->get<ir::Bits>().value));
   }
 
   void simplify_block(ir::Block& block) {
@@ -78,11 +80,13 @@ class Simplifier final : public Folder {
   /// Runs the region in the operation's place.
   void inline_region(const ir::Op& op, ir::Block& region) {
     for (ir::Op& inner : std::span(region.ops).first(region.ops.size() - 1)) simplify_op(inner);
-    for (std::size_t i = 0; i < op.results.size(); ++i) replace(op.results[i], mapping_(region.ops.back().operands[i]));
+    for (std::size_t i = 0; i < op.results.size(); ++i)
+      replace(op.results[i], mapping_(region.ops.back().operands[i]));
   }
 
   void simplify_branch(ir::Op& op) {
-    if (const ir::Op* known = definition(op.operands.front(), Opcode::constant)) return inline_region(op, op.regions[known->get<ir::Bits>().value != 0 ? 0 : 1]);
+    if (const ir::Op* known = definition(op.operands.front(), Opcode::constant))
+      return inline_region(op, op.regions[known->get<ir::Bits>().value != 0 ? 0 : 1]);
     for (ir::Block& region : op.regions) simplify_block(region);
     for (std::size_t i = 0; i < op.results.size(); ++i) {
       const ValueId value = op.regions[0].ops.back().operands[i];
@@ -98,7 +102,8 @@ class Simplifier final : public Folder {
     ir::Mapping merged(function_);
     bool any = false;
     for (std::size_t i = 0; i < loop.results.size(); ++i) {
-      const ValueId initial = loop.operands[i], argument = body.arguments[i + 1], next = body.ops.back().operands[i];
+      const ValueId initial = loop.operands[i], argument = body.arguments[i + 1],
+                    next = body.ops.back().operands[i];
       const std::size_t first = seen.try_emplace({initial, next}, i).first->second;
       const bool fixed = next == argument || next == initial;
       if (!fixed && first == i) continue;
@@ -140,7 +145,9 @@ class Simplifier final : public Folder {
     }
     op.guards = index::simplify_conditions(op.guards);
     if (!index::never_holds(op.guards)) return ops_->push_back(std::move(op));
-    for (const ValueId result : op.results) replace(result, emit({.code = Opcode::constant, .attribute = ir::Bits{}}, ir::Type(function_.type(result))));
+    for (const ValueId result : op.results)
+      replace(result,
+              emit({.code = Opcode::constant, .attribute = ir::Bits{}}, ir::Type(function_.type(result))));
   }
 
   ir::Function& function_;

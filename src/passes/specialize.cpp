@@ -19,15 +19,18 @@ using ir::Parameter;
 constexpr std::int64_t kMaxSize = index::kInt32Range.high, kMaxWholeTile = 65536;
 constexpr std::int64_t kMaxStride = std::int64_t{1} << 36, kMaxAddress = std::int64_t{1} << 57;
 
-void check_dimension_names(const ir::Function& function, const lang::Directives& schedule, const Facts& facts) {
+void check_dimension_names(const ir::Function& function, const lang::Directives& schedule,
+                           const Facts& facts) {
   const auto check = [&](const std::string& name, const Location& location) {
-    if (std::ranges::find(function.dimensions, name, &ir::Dimension::name) != function.dimensions.end()) return;
+    if (std::ranges::find(function.dimensions, name, &ir::Dimension::name) != function.dimensions.end())
+      return;
     std::string known;
-    for (const ir::Dimension& dimension : function.dimensions) known += (known.empty() ? "" : ", ") + dimension.name;
+    for (const ir::Dimension& dimension : function.dimensions)
+      known += (known.empty() ? "" : ", ") + dimension.name;
     fail_at(location, "kernel {} has no dimension {}; it has {}", function.name, name, known);
   };
-  for (const lang::PerDim* numbers :
-       {&schedule.tile, &schedule.waves, &schedule.divisors, &schedule.cut, &schedule.cluster, &schedule.bands}) {
+  for (const lang::PerDim* numbers : {&schedule.tile, &schedule.waves, &schedule.divisors, &schedule.cut,
+                                      &schedule.cluster, &schedule.bands}) {
     for (const auto& [name, directive] : *numbers) check(name, directive.location);
   }
   for (const auto& [name, size] : facts.sizes) check(name, {});
@@ -41,7 +44,8 @@ Expr add_parameter(ir::Function& function, Parameter parameter, std::int64_t mos
   return function.symbol(parameter.value) * parameter.divisor;
 }
 
-void set_size(ir::Function& function, const Parameter& traced, const lang::Directives& schedule, const Facts& facts) {
+void set_size(ir::Function& function, const Parameter& traced, const lang::Directives& schedule,
+              const Facts& facts) {
   ir::Dimension& dimension = function.dimensions[traced.subject];
   const std::int64_t assumed = lang::number_for(schedule.divisors, dimension.name, 1);
   const auto known = facts.sizes.find(dimension.name);
@@ -55,13 +59,14 @@ void set_size(ir::Function& function, const Parameter& traced, const lang::Direc
     return;
   }
   const std::int64_t size = known->second;
-  if (size < 0 || size > kMaxSize) fail("{} is {}; a size must be from 0 to {}", dimension.name, size, kMaxSize);
+  if (size < 0 || size > kMaxSize)
+    fail("{} is {}; a size must be from 0 to {}", dimension.name, size, kMaxSize);
   if (size % traced.divisor != 0) {
     fail("{} is {}, and the tensors' formats need a multiple of {}", dimension.name, size, traced.divisor);
   }
   if (size % assumed != 0) {
-    fail_at(schedule.divisors.at(dimension.name).location, "{0} is {1}, which breaks the assumption {0} % {2} == 0",
-            dimension.name, size, assumed);
+    fail_at(schedule.divisors.at(dimension.name).location,
+            "{0} is {1}, which breaks the assumption {0} % {2} == 0", dimension.name, size, assumed);
   }
   dimension.size = size;
 }
@@ -69,8 +74,10 @@ void set_size(ir::Function& function, const Parameter& traced, const lang::Direc
 std::int64_t tile_of(const ir::Function& function, int dim) {
   const ir::Dimension& dimension = function.dimensions[dim];
   if (dimension.tile == 0) {
-    fail("dimension {} has no tile size: set one with Schedule::tile, or give its size, up to {}, at compile time",
-         dimension.name, kMaxWholeTile);
+    fail(
+        "dimension {} has no tile size: set one with Schedule::tile, or give its size, up to {}, at compile "
+        "time",
+        dimension.name, kMaxWholeTile);
   }
   return dimension.tile;
 }
@@ -79,28 +86,32 @@ void set_strides(ir::Function& function, int number, const BufferFacts& facts) {
   ir::Buffer& buffer = function.buffers[number];
   const int element_bytes = byte_size(buffer.element);
   const auto rank = static_cast<int>(buffer.shape.size());
-  if (facts.alignment_bytes < element_bytes || !std::has_single_bit(static_cast<unsigned>(facts.alignment_bytes)) ||
+  if (facts.alignment_bytes < element_bytes ||
+      !std::has_single_bit(static_cast<unsigned>(facts.alignment_bytes)) ||
       (!facts.dense && facts.unit_axis >= rank)) {
-    fail("{} has {} axes of {}-byte elements, so it cannot have alignment {} and unit axis {}", buffer.name, rank,
-         element_bytes, facts.alignment_bytes, facts.unit_axis);
+    fail("{} has {} axes of {}-byte elements, so it cannot have alignment {} and unit axis {}", buffer.name,
+         rank, element_bytes, facts.alignment_bytes, facts.unit_axis);
   }
   buffer.alignment_bytes = facts.alignment_bytes;
-  function.parameters.push_back(
-      {Parameter::Kind::address, function.add_value({Scalar::i64}, {0, kMaxAddress}, facts.alignment_bytes), number});
+  function.parameters.push_back({Parameter::Kind::address,
+                                 function.add_value({Scalar::i64}, {0, kMaxAddress}, facts.alignment_bytes),
+                                 number});
   buffer.strides.assign(rank, 1);
   for (int axis = rank - 1; axis >= 0; --axis) {
     if (facts.dense) {
       if (axis + 1 < rank) buffer.strides[axis] = buffer.strides[axis + 1] * buffer.shape[axis + 1];
     } else if (axis != facts.unit_axis) {
       buffer.strides[axis] = add_parameter(
-          function, {Parameter::Kind::stride, ir::kNoValue, number, axis, facts.alignment_bytes / element_bytes},
+          function,
+          {Parameter::Kind::stride, ir::kNoValue, number, axis, facts.alignment_bytes / element_bytes},
           kMaxStride);
     }
   }
 }
 
 /// Gives the symbols that depend on tile sizes their true ranges, and rewrites every expression with them.
-void specialize_op(ir::Function& function, ir::Op& op, ir::Mapping& mapping, const lang::Directives& schedule) {
+void specialize_op(ir::Function& function, ir::Op& op, ir::Mapping& mapping,
+                   const lang::Directives& schedule) {
   mapping.apply(op);
   const auto renew = [&](index::Range range) {
     const ir::ValueId fresh = function.add_value(function.type(op.result()), range);
@@ -114,7 +125,8 @@ void specialize_op(ir::Function& function, ir::Op& op, ir::Mapping& mapping, con
   } else if (op.code == Opcode::tile_index) {
     const int dim = op.get<ir::Along>().dim;
     const std::int64_t cluster = lang::number_for(schedule.cluster, function.dimensions[dim].name, 1);
-    const Expr tiles = index::ceil_div(function.dimensions[dim].size, tile_of(function, dim) * cluster) * cluster;
+    const Expr tiles =
+        index::ceil_div(function.dimensions[dim].size, tile_of(function, dim) * cluster) * cluster;
     op.get<ir::Along>().cluster = cluster;
     renew({0, tiles.range().high - 1});
   } else if (op.code == Opcode::loop) {
@@ -146,7 +158,8 @@ void specialize(ir::Function& function, const lang::Directives& schedule, const 
     ir::Buffer& buffer = function.buffers[number];
     for (Expr& size : buffer.shape) size = mapping(size);
     const auto given = facts.buffers.find(buffer.name);
-    set_strides(function, static_cast<int>(number), given == facts.buffers.end() ? BufferFacts{} : given->second);
+    set_strides(function, static_cast<int>(number),
+                given == facts.buffers.end() ? BufferFacts{} : given->second);
   }
   for (ir::Value& value : function.values) {
     for (ir::Axis& axis : value.type.axes) axis.extent = tile_of(function, axis.dim);

@@ -24,7 +24,8 @@ bool needs_producers_registers(const ir::Function& function, const target::Targe
   std::int64_t most_carried = 0;
   ir::walk(function.body, [&](const ir::Op& op) {
     std::int64_t carried = 0;
-    for (const ir::ValueId result : op.results) carried += layout::count(function.type(result).layout, layout::Level::registers);
+    for (const ir::ValueId result : op.results)
+      carried += layout::count(function.type(result).layout, layout::Level::registers);
     if (op.code == Opcode::loop || op.code == Opcode::mma) most_carried = std::max(most_carried, carried);
   });
   const ir::Grid& grid = function.grid;
@@ -35,23 +36,28 @@ bool needs_producers_registers(const ir::Function& function, const target::Targe
 }
 
 /// The producers' part of `program`: its copies, and the scalar code that steers them.
-ir::Block producer_program(ir::Function& function, const ir::Block& program, const std::function<bool(const ir::Op&)>& is_copy) {
+ir::Block producer_program(ir::Function& function, const ir::Block& program,
+                           const std::function<bool(const ir::Op&)>& is_copy) {
   ir::Block copies;
   ir::Mapping mapping(function);
   for (const ir::Op& op : program.ops) copies.ops.push_back(mapping.clone(op));
   ir::for_each_block(copies, [&](ir::Block& block, ir::Op*) {
     std::erase_if(block.ops, [&](const ir::Op& op) {
-      return op.results.empty() && ir::info(op.code).effect == ir::OpcodeInfo::Effect::visible && !is_copy(op);
+      return op.results.empty() && ir::info(op.code).effect == ir::OpcodeInfo::Effect::visible &&
+             !is_copy(op);
     });
     // What is left of these is refused below, if the copies need it.
     for (ir::Op& op : block.ops) {
-      if (op.code == Opcode::atomic_add || (op.code == Opcode::load && !ir::is_repeatable(function, op))) op.code = Opcode::convert;
+      if (op.code == Opcode::atomic_add || (op.code == Opcode::load && !ir::is_repeatable(function, op)))
+        op.code = Opcode::convert;
     }
   });
   remove_dead_code(function, copies);
   ir::walk(copies, [&](const ir::Op& op) {
     if (op.code != Opcode::convert && op.code != Opcode::mma) return;
-    fail_at(op.location, "producers cannot find what to copy: that depends on this value, which is computed from tiles or from memory "
+    fail_at(op.location,
+            "producers cannot find what to copy: that depends on this value, which is computed from tiles or "
+            "from memory "
             "that changes; stage by all waves");
   });
   return copies;

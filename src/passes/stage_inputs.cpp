@@ -34,13 +34,17 @@ struct Batch {
 class Stager {
  public:
   Stager(ir::Function& function, const lang::Directives& schedule, const target::Target& target)
-      : function_(function), schedule_(schedule), engine_(target.copy_engine), iotas_(ir::local_positions(function)) {
+      : function_(function),
+        schedule_(schedule),
+        engine_(target.copy_engine),
+        iotas_(ir::local_positions(function)) {
     ir::ValueSet sources;
     ir::walk(function.body, [&](const ir::Op& op) {
       if (op.code == Opcode::tile_index && op.get<ir::Along>().cluster > 1) {
         cluster_ = {function.grid.cluster, function.symbol(op.result()) % function.grid.cluster};
         sources.insert(op.result());
-      } else if (op.code == Opcode::atomic_add || (op.code == Opcode::load && !ir::is_repeatable(function, op))) {
+      } else if (op.code == Opcode::atomic_add ||
+                 (op.code == Opcode::load && !ir::is_repeatable(function, op))) {
         sources.insert(op.result());
       }
     });
@@ -48,16 +52,18 @@ class Stager {
   }
 
   void run() {
-    for_each_block_with_facts(function_, [this](ir::Block& block, const ir::Op* parent, std::span<const Expr> facts) {
-      stage_block(block, parent, facts);
-    });
+    for_each_block_with_facts(function_,
+                              [this](ir::Block& block, const ir::Op* parent, std::span<const Expr> facts) {
+                                stage_block(block, parent, facts);
+                              });
     function_.body.ops.insert(function_.body.ops.begin(), arrays_.begin(), arrays_.end());
   }
 
  private:
   void note(const ir::Op& read, const Obstacle& obstacle) {
-    function_.note(read.location, fmt::format("{} is read with plain loads, not staged, because {}",
-                                              function_.buffers[read.get<ir::Access>().buffer].name, obstacle));
+    function_.note(read.location,
+                   fmt::format("{} is read with plain loads, not staged, because {}",
+                               function_.buffers[read.get<ir::Access>().buffer].name, obstacle));
   }
 
   std::vector<Fetch> find_fetches(const ir::Block& block) {
@@ -65,8 +71,8 @@ class Stager {
     for (std::size_t position = 0; position < block.ops.size(); ++position) {
       const ir::Op& op = block.ops[position];
       const auto* stage = op.code == Opcode::load ? staging_of(schedule_, function_, op) : nullptr;
-      if (stage == nullptr || stage->value.into != Memory::shared || !function_.is_read_only(op.get<ir::Access>().buffer) ||
-          op.get<ir::Access>().hoisted) {
+      if (stage == nullptr || stage->value.into != Memory::shared ||
+          !function_.is_read_only(op.get<ir::Access>().buffer) || op.get<ir::Access>().hoisted) {
         continue;
       }
       const auto box = box_of(function_, op, iotas_, engine_);
@@ -74,7 +80,8 @@ class Stager {
         note(op, *obstacle);
         continue;
       }
-      const auto other = std::ranges::find_if(fetches, [&](const Fetch& fetch) { return merge(fetch.box, std::get<Box>(box)).has_value(); });
+      const auto other = std::ranges::find_if(
+          fetches, [&](const Fetch& fetch) { return merge(fetch.box, std::get<Box>(box)).has_value(); });
       if (other == fetches.end()) {
         fetches.push_back({std::get<Box>(box), stage->value, {position}});
       } else {
@@ -86,10 +93,12 @@ class Stager {
   }
 
   /// The batch that a fetch joins: one staged alike, before which its origin is known.
-  Batch& batch_for(std::vector<Batch>& batches, const Fetch& fetch, const ir::Block& block, const ir::Op* parent) {
+  Batch& batch_for(std::vector<Batch>& batches, const Fetch& fetch, const ir::Block& block,
+                   const ir::Op* parent) {
     for (Batch& batch : batches) {
       ir::ValueSet later;
-      for (const ir::Op& op : std::span(block.ops).subspan(batch.position)) later.insert(op.results.begin(), op.results.end());
+      for (const ir::Op& op : std::span(block.ops).subspan(batch.position))
+        later.insert(op.results.begin(), op.results.end());
       const bool alike = batch.staging.ahead == fetch.staging.ahead && batch.staging.by == fetch.staging.by;
       if (alike && !ir::uses_any({.indices = fetch.box.origin}, later)) return batch;
     }
@@ -107,10 +116,11 @@ class Stager {
   ir::ValueId array_for(int ring, const ir::Type& type, const ir::Op& read) {
     const auto key = std::pair(ring, read.get<ir::Access>().site);
     const auto [first, last] = arrays_by_site_.equal_range(key);
-    const auto known = std::find_if(first, last, [&](const auto& entry) { return function_.type(entry.second) == type; });
+    const auto known =
+        std::find_if(first, last, [&](const auto& entry) { return function_.type(entry.second) == type; });
     if (known != last) return known->second;
-    const ir::ValueId array =
-        ir::Builder(function_, arrays_, read.location).add({.code = Opcode::allocate, .attribute = ir::Placement{ring}}, type);
+    const ir::ValueId array = ir::Builder(function_, arrays_, read.location)
+                                  .add({.code = Opcode::allocate, .attribute = ir::Placement{ring}}, type);
     function_.values[array].name = function_.buffers[read.get<ir::Access>().buffer].name;
     arrays_by_site_.emplace(key, array);
     return array;
@@ -125,7 +135,8 @@ class Stager {
       const ir::Type type = array_type(function_, fetch.box, first, iotas_);
       const bool shares = in_step && !ir::uses_any({.indices = fetch.box.origin}, by_rank_);
       auto plan = plan_copies(function_, fetch.box, type, shares ? cluster_ : Sharing{}, facts, engine_);
-      if (std::holds_alternative<Obstacle>(plan)) plan = plan_copies(function_, fetch.box, type, {}, facts, engine_);
+      if (std::holds_alternative<Obstacle>(plan))
+        plan = plan_copies(function_, fetch.box, type, {}, facts, engine_);
       if (const auto* obstacle = std::get_if<Obstacle>(&plan)) {
         note(first, *obstacle);
         continue;
@@ -134,7 +145,15 @@ class Stager {
       const ir::ValueId array = array_for(batch.ring, type, first);
       for (ir::Op& copy : std::get<std::vector<ir::Op>>(plan)) {
         function_.rings[batch.ring].multicast |= copy.get<ir::Copy>().multicast;
-        batch.copies.push_back({Opcode::copy_in, {array}, copy.indices, copy.attribute, {}, ir::kNoValue, {}, {}, first.location});
+        batch.copies.push_back({Opcode::copy_in,
+                                {array},
+                                copy.indices,
+                                copy.attribute,
+                                {},
+                                ir::kNoValue,
+                                {},
+                                {},
+                                first.location});
       }
       for (const std::size_t position : fetch.reads) {
         ir::Op& read = block.ops[position];
@@ -145,8 +164,11 @@ class Stager {
       }
     }
     for (auto batch = batches.rbegin(); batch != batches.rend(); ++batch) {
-      batch->copies.push_back({.code = Opcode::take, .attribute = ir::RingUse{batch->ring}, .location = batch->copies.front().location});
-      block.ops.insert(block.ops.begin() + static_cast<std::ptrdiff_t>(batch->position), batch->copies.begin(), batch->copies.end());
+      batch->copies.push_back({.code = Opcode::take,
+                               .attribute = ir::RingUse{batch->ring},
+                               .location = batch->copies.front().location});
+      block.ops.insert(block.ops.begin() + static_cast<std::ptrdiff_t>(batch->position),
+                       batch->copies.begin(), batch->copies.end());
     }
     for (const ir::Op& op : block.ops) {
       if (in_step && !op.regions.empty()) together_.insert(&op);
@@ -154,7 +176,8 @@ class Stager {
   }
 
   bool controls_by_rank(const ir::Op& op) const {
-    return op.code == Opcode::loop ? ir::uses_any({.indices = op.indices}, by_rank_) : ir::uses_any(op, by_rank_);
+    return op.code == Opcode::loop ? ir::uses_any({.indices = op.indices}, by_rank_)
+                                   : ir::uses_any(op, by_rank_);
   }
 
   ir::Function& function_;

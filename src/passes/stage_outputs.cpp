@@ -12,12 +12,14 @@ namespace {
 using ir::Opcode;
 
 /// The engine's writes are ordered with nothing else, and cover their whole box.
-std::optional<Obstacle> check_write(const ir::Function& function, const Box& box,
-                                    const ir::Type& array, const target::CopyEngine& engine) {
+std::optional<Obstacle> check_write(const ir::Function& function, const Box& box, const ir::Type& array,
+                                    const target::CopyEngine& engine) {
   const ir::Buffer& buffer = function.buffers[box.buffer];
-  const bool whole = std::ranges::all_of(array.axes, [](const ir::Axis& axis) { return axis.dim >= 0 || axis.extent == 1; });
+  const bool whole =
+      std::ranges::all_of(array.axes, [](const ir::Axis& axis) { return axis.dim >= 0 || axis.extent == 1; });
   if (!whole) return "its tile does not fill a box";
-  if (buffer.shape[array_order(buffer).back()] * byte_size(buffer.element) % engine.global_alignment_bytes != 0) {
+  if (buffer.shape[array_order(buffer).back()] * byte_size(buffer.element) % engine.global_alignment_bytes !=
+      0) {
     return fmt::format("its rows are not known to be multiples of {} bytes", engine.global_alignment_bytes);
   }
   return std::nullopt;
@@ -26,20 +28,24 @@ std::optional<Obstacle> check_write(const ir::Function& function, const Box& box
 /// The buffers that one write alone touches, and each element once.
 std::vector<bool> written_once(const ir::Function& function) {
   std::vector<int> sites(function.buffers.size());
-  std::vector<bool> once(function.buffers.size(), std::ranges::none_of(function.arguments, &ir::Argument::may_overlap));
-  const std::function<void(const ir::Block&, const std::vector<int>&)> visit = [&](const ir::Block& block, const std::vector<int>& loops) {
-    for (const ir::Op& op : block.ops) {
-      std::vector<int> inner = loops;
-      if (op.code == Opcode::loop) inner.push_back(op.get<ir::Loop>().dim);
-      for (const ir::Block& region : op.regions) visit(region, inner);
-      const auto* access = std::get_if<ir::Access>(&op.attribute);
-      if (access == nullptr || access->buffer == ir::kSharedMemory) continue;
-      const bool moves = std::ranges::all_of(loops, [&](int dim) { return access->own_position && function.type(op.operands.back()).has_dim(dim); });
-      int& site = sites[access->buffer];
-      if (!moves || (site != 0 && site != access->site)) once[access->buffer] = false;
-      site = access->site;
-    }
-  };
+  std::vector<bool> once(function.buffers.size(),
+                         std::ranges::none_of(function.arguments, &ir::Argument::may_overlap));
+  const std::function<void(const ir::Block&, const std::vector<int>&)> visit =
+      [&](const ir::Block& block, const std::vector<int>& loops) {
+        for (const ir::Op& op : block.ops) {
+          std::vector<int> inner = loops;
+          if (op.code == Opcode::loop) inner.push_back(op.get<ir::Loop>().dim);
+          for (const ir::Block& region : op.regions) visit(region, inner);
+          const auto* access = std::get_if<ir::Access>(&op.attribute);
+          if (access == nullptr || access->buffer == ir::kSharedMemory) continue;
+          const bool moves = std::ranges::all_of(loops, [&](int dim) {
+            return access->own_position && function.type(op.operands.back()).has_dim(dim);
+          });
+          int& site = sites[access->buffer];
+          if (!moves || (site != 0 && site != access->site)) once[access->buffer] = false;
+          site = access->site;
+        }
+      };
   visit(function.body, {});
   return once;
 }
@@ -64,17 +70,22 @@ class Stager {
     const std::size_t axis = array_order(function_.buffers[box.buffer])[position];
     box.extents[axis] /= pieces;
     const ir::Type type = array_type(function_, box, write, iotas_);
-    if (type.axes.back().extent * byte_size(type.element) % engine_.global_alignment_bytes != 0) return "its pieces are too narrow";
+    if (type.axes.back().extent * byte_size(type.element) % engine_.global_alignment_bytes != 0)
+      return "its pieces are too narrow";
     for (std::int64_t piece = 0; piece < pieces; ++piece) {
       // Every piece has the first one's shape, so only the first can fail.
       const auto plan = plan_copies(function_, box, type, {}, {}, engine_);
       if (const auto* obstacle = std::get_if<Obstacle>(&plan)) return *obstacle;
       const ir::ValueId array = builder.add({.code = Opcode::allocate, .attribute = ir::Placement{}}, type);
       function_.values[array].name = function_.buffers[box.buffer].name;
-      ir::Op store{Opcode::store, {array, write.operands.back()}, local_indices(function_, box, write), ir::Access{.own_position = true}};
+      ir::Op store{Opcode::store,
+                   {array, write.operands.back()},
+                   local_indices(function_, box, write),
+                   ir::Access{.own_position = true}};
       store.guards = {store.indices[position], box.extents[axis] - 1 - store.indices[position]};
       builder.add(std::move(store));
-      for (const ir::Op& copy : std::get<std::vector<ir::Op>>(plan)) builder.add({Opcode::copy_out, {array}, copy.indices, copy.attribute});
+      for (const ir::Op& copy : std::get<std::vector<ir::Op>>(plan))
+        builder.add({Opcode::copy_out, {array}, copy.indices, copy.attribute});
       box.origin[axis] = box.origin[axis] + box.extents[axis];
     }
     return std::nullopt;
@@ -85,10 +96,12 @@ class Stager {
   std::pair<std::size_t, std::int64_t> cut_of(const ir::Type& array) const {
     for (std::size_t position = 0; position < array.axes.size(); ++position) {
       const ir::Axis& axis = array.axes[position];
-      const auto cut = axis.dim < 0 ? schedule_.cut.end() : schedule_.cut.find(function_.dimensions[axis.dim].name);
+      const auto cut =
+          axis.dim < 0 ? schedule_.cut.end() : schedule_.cut.find(function_.dimensions[axis.dim].name);
       if (cut == schedule_.cut.end()) continue;
       if (axis.extent % cut->second.value != 0) {
-        fail_at(cut->second.location, "a tile of {} along {} cannot be cut into {} equal pieces", axis.extent, cut->first, cut->second.value);
+        fail_at(cut->second.location, "a tile of {} along {} cannot be cut into {} equal pieces", axis.extent,
+                cut->first, cut->second.value);
       }
       return {position, cut->second.value};
     }

@@ -14,8 +14,8 @@ inline const lang::Directive<Staging>* staging_of(const lang::Directives& schedu
 }
 
 /// What the schedule says of the global tensor that the operation reads or writes, if anything.
-inline const lang::Directive<Staging>* staging_of(const lang::Directives& schedule, const ir::Function& function,
-                                                  const ir::Op& op) {
+inline const lang::Directive<Staging>* staging_of(const lang::Directives& schedule,
+                                                  const ir::Function& function, const ir::Op& op) {
   const auto* access = std::get_if<ir::Access>(&op.attribute);
   if (access == nullptr || access->buffer == ir::kSharedMemory) return nullptr;
   const auto argument = std::ranges::find_if(function.arguments, [&](const ir::Argument& each) {

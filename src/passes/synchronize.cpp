@@ -54,8 +54,13 @@ struct Context {
 /// One pass over one block.
 class BlockOrder {
  public:
-  BlockOrder(const Context& context, const ir::Block& block, const ir::Op* loop, Hazards hazards, const std::optional<Flight>& carried)
-      : context_(context), block_(block), loop_(loop), hazards_(std::move(hazards)), builder_(context.function, ops_) {
+  BlockOrder(const Context& context, const ir::Block& block, const ir::Op* loop, Hazards hazards,
+             const std::optional<Flight>& carried)
+      : context_(context),
+        block_(block),
+        loop_(loop),
+        hazards_(std::move(hazards)),
+        builder_(context.function, ops_) {
     if (carried) {
       flights_.push_back(*carried);
       owed_ = carried->rings;
@@ -86,7 +91,9 @@ class BlockOrder {
   }
 
   std::optional<Flight> flight_to_carry() const {
-    if (loop_ == nullptr || loop_->get<ir::Loop>().over_grid || !context_.schedule.overlap_products || flights_.size() != 1) return std::nullopt;
+    if (loop_ == nullptr || loop_->get<ir::Loop>().over_grid || !context_.schedule.overlap_products ||
+        flights_.size() != 1)
+      return std::nullopt;
     Flight flight = flights_.front();
     const std::vector<ValueId>& yielded = block_.ops.back().operands;
     const auto place = std::ranges::find(yielded, flight.result);
@@ -99,19 +106,25 @@ class BlockOrder {
       return !held_.contains(ring) || (info.by_producer && info.slots > 1);
     });
     std::erase_if(flight.rings, [&](int ring) { return !held_.contains(ring); });
-    const bool chained = std::ranges::any_of(block_.ops, [&](const ir::Op& op) { return continues(op, flight.result); });
+    const bool chained =
+        std::ranges::any_of(block_.ops, [&](const ir::Op& op) { return continues(op, flight.result); });
     return can_lag && chained ? std::optional(flight) : std::nullopt;
   }
 
   /// Waits for the oldest `count` products, and releases the slots that nothing reads any more.
   void wait_for(std::size_t count) {
-    if (count > 0) builder_.add({.code = Opcode::wait_products, .attribute = ir::Pending{static_cast<int>(flights_.size() - count)}});
-    for (const Flight& flight : std::span(flights_).first(count)) hazards_.unordered.insert(flight.reads.begin(), flight.reads.end());
+    if (count > 0)
+      builder_.add({.code = Opcode::wait_products,
+                    .attribute = ir::Pending{static_cast<int>(flights_.size() - count)}});
+    for (const Flight& flight : std::span(flights_).first(count))
+      hazards_.unordered.insert(flight.reads.begin(), flight.reads.end());
     flights_.erase(flights_.begin(), flights_.begin() + static_cast<std::ptrdiff_t>(count));
     if (flights_.empty() || !flights_.front().from_previous_step) {
       for (const int ring : std::exchange(owed_, {})) {
         const Expr steps_before = context_.function.symbol(block_.arguments.front()) - loop_->indices[0];
-        builder_.add({.code = Opcode::release, .attribute = ir::RingUse{ring, taken_.contains(ring)}, .guards = {steps_before - 1}});
+        builder_.add({.code = Opcode::release,
+                      .attribute = ir::RingUse{ring, taken_.contains(ring)},
+                      .guards = {steps_before - 1}});
       }
     }
     std::erase_if(held_, [&](const std::pair<const int, Held>& entry) {
@@ -143,7 +156,8 @@ class BlockOrder {
     const bool asynchronous = op.code == Opcode::mma || op.code == Opcode::copy_out;
     const bool publishes = asynchronous && conflict(hazards_.unpublished, touches);
     if (publishes || conflict(hazards_.unordered, touches)) {
-      builder_.add({.code = Opcode::barrier, .attribute = ir::Barrier{kComputeBarrier, context_.function.grid.waves, publishes}});
+      builder_.add({.code = Opcode::barrier,
+                    .attribute = ir::Barrier{kComputeBarrier, context_.function.grid.waves, publishes}});
       hazards_.unordered.clear();
       if (publishes) hazards_.unpublished.clear();
     }
@@ -156,12 +170,14 @@ class BlockOrder {
   /// Neighbouring copies into one ring fill one slot.
   void acquire_for(const ir::Op& op) {
     const int ring = ring_filled_by(op, context_.placements);
-    if (ring < 0 || (position_ > 0 && ring_filled_by(block_.ops[position_ - 1], context_.placements) == ring)) return;
+    if (ring < 0 || (position_ > 0 && ring_filled_by(block_.ops[position_ - 1], context_.placements) == ring))
+      return;
     std::int64_t bytes = 0;
     for (const ir::Op& next : std::span(block_.ops).subspan(position_)) {
       if (ring_filled_by(next, context_.placements) != ring) break;
       const auto& copy = next.get<ir::Copy>();
-      const std::int64_t each = std::int64_t{byte_size(context_.function.buffers[copy.buffer].element)} * (copy.multicast ? context_.function.grid.cluster : 1);
+      const std::int64_t each = std::int64_t{byte_size(context_.function.buffers[copy.buffer].element)} *
+                                (copy.multicast ? context_.function.grid.cluster : 1);
       bytes += std::accumulate(copy.box.begin(), copy.box.end(), each, std::multiplies());
     }
     builder_.add({.code = Opcode::acquire, .attribute = ir::RingUse{.ring = ring, .bytes = bytes}});
@@ -173,13 +189,16 @@ class BlockOrder {
     for (std::size_t later = position_; later < block_.ops.size(); ++later) {
       if (rings_read(block_.ops[later], context_.placements).contains(ring)) held.last_read = later;
     }
-    if (held.last_read == position_) builder_.add({.code = Opcode::wait_copy_in, .attribute = ir::RingUse{ring}});
+    if (held.last_read == position_)
+      builder_.add({.code = Opcode::wait_copy_in, .attribute = ir::RingUse{ring}});
   }
 
-  /// The body must be right for the first step and for every later one, so its entry state grows to a fixed point.
+  /// The body must be right for the first step and for every later one, so its entry state grows to a fixed
+  /// point.
   void order_loop(const ir::Op& op) {
     const ir::Block& body = op.regions.front();
-    const std::optional<Flight> carried = BlockOrder(context_, body, &op, hazards_, std::nullopt).carried_on();
+    const std::optional<Flight> carried =
+        BlockOrder(context_, body, &op, hazards_, std::nullopt).carried_on();
     ir::Op loop = op;
     for (bool settled = false; !settled;) {
       BlockOrder step(context_, body, &op, hazards_, carried);
@@ -193,7 +212,9 @@ class BlockOrder {
     builder_.add({.code = Opcode::wait_products, .attribute = ir::Pending{0}});
     hazards_.unordered.insert(carried->reads.begin(), carried->reads.end());
     for (const int ring : carried->rings) {
-      builder_.add({.code = Opcode::release, .attribute = ir::RingUse{ring}, .guards = {op.indices[1] - 1 - op.indices[0]}});
+      builder_.add({.code = Opcode::release,
+                    .attribute = ir::RingUse{ring},
+                    .guards = {op.indices[1] - 1 - op.indices[0]}});
     }
   }
 
@@ -214,7 +235,8 @@ class BlockOrder {
     const std::set<int> rings = rings_read(op, context_.placements);
     wait_for_products_before(op, touches);
     for (const int ring : rings) {
-      if (held_.contains(ring) && !std::exchange(held_[ring].arrived, true)) builder_.add({.code = Opcode::wait_copy_in, .attribute = ir::RingUse{ring}});
+      if (held_.contains(ring) && !std::exchange(held_[ring].arrived, true))
+        builder_.add({.code = Opcode::wait_copy_in, .attribute = ir::RingUse{ring}});
     }
     order_memory(op, touches);
     acquire_for(op);
@@ -223,7 +245,9 @@ class BlockOrder {
     builder_.add(op);
     if (op.code == Opcode::take) take(op.get<ir::RingUse>().ring);
     if (op.code != Opcode::mma) return;
-    const bool from_registers = std::ranges::any_of(std::span(op.operands).first(2), [&](ValueId operand) { return !context_.placements.contains(operand); });
+    const bool from_registers = std::ranges::any_of(std::span(op.operands).first(2), [&](ValueId operand) {
+      return !context_.placements.contains(operand);
+    });
     flights_.push_back({op.result(), from_registers ? op.result() : ir::kNoValue, touches, rings});
     if (context_.schedule.overlap_products) wait_for(flights_.size() - 1);
   }

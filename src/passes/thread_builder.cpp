@@ -9,7 +9,8 @@ using ir::Opcode;
 using ir::ValueId;
 using layout::Level;
 
-ThreadBuilder::ThreadBuilder(ir::Function& function, const ir::Block& distributed, std::vector<ir::Op>& prelude)
+ThreadBuilder::ThreadBuilder(ir::Function& function, const ir::Block& distributed,
+                             std::vector<ir::Op>& prelude)
     : ir::Builder(function, prelude), prelude_(&prelude), placements_(placements_of(distributed)) {
   lane_ = hardware(ir::Hardware::lane, function.grid.lanes);
   wave_ = hardware(ir::Hardware::wave, function.grid.waves + function.grid.producer_waves);
@@ -24,7 +25,8 @@ ValueId ThreadBuilder::element(ValueId tile, std::int64_t number) {
   const ir::Type part = function().type(found->second.front());
   const ValueId holder = found->second[number / part.width];
   if (part.width == 1) return holder;
-  return add({Opcode::extract, {holder}, {}, ir::Bits{static_cast<std::uint64_t>(number % part.width)}}, {part.element});
+  return add({Opcode::extract, {holder}, {}, ir::Bits{static_cast<std::uint64_t>(number % part.width)}},
+             {part.element});
 }
 
 ValueId ThreadBuilder::vector(ValueId tile, std::int64_t first, int width) {
@@ -38,7 +40,8 @@ ValueId ThreadBuilder::vector(ValueId tile, std::int64_t first, int width) {
 
 ValueId ThreadBuilder::packed_words(ValueId tile, std::int64_t first, int words) {
   ir::Op pack{Opcode::pack};
-  for (std::int64_t i = 0; i < words; ++i) pack.operands.push_back(add({Opcode::bitcast, {vector(tile, first + 2 * i, 2)}}, {Scalar::u32}));
+  for (std::int64_t i = 0; i < words; ++i)
+    pack.operands.push_back(add({Opcode::bitcast, {vector(tile, first + 2 * i, 2)}}, {Scalar::u32}));
   return add(std::move(pack), ir::vector_of(Scalar::u32, words));
 }
 
@@ -46,7 +49,8 @@ ValueId ThreadBuilder::element_for(ValueId tile, const Layout& whole, std::int64
   std::int64_t own = 0, place = 1;
   for (const layout::Digit& digit : function().type(tile).layout.digits) {
     if (digit.level != Level::registers) continue;
-    own += layout::coordinate(whole, Level::registers, number, digit.dim) / digit.stride % digit.count * place;
+    own +=
+        layout::coordinate(whole, Level::registers, number, digit.dim) / digit.stride % digit.count * place;
     place *= digit.count;
   }
   return element(tile, own);
@@ -57,13 +61,16 @@ Expr ThreadBuilder::at(const Expr& expr, const Layout& whole, std::int64_t numbe
     const auto value = static_cast<ValueId>(symbol.number);
     if (const auto iota = iota_dims_.find(value); iota != iota_dims_.end()) {
       const int dim = iota->second;
-      return coordinate(whole, Level::wave, dim) + coordinate(whole, Level::lane, dim) + layout::coordinate(whole, Level::registers, number, dim);
+      return coordinate(whole, Level::wave, dim) + coordinate(whole, Level::lane, dim) +
+             layout::coordinate(whole, Level::registers, number, dim);
     }
-    return parts_.contains(value) ? std::optional(function().symbol(element_for(value, whole, number))) : std::nullopt;
+    return parts_.contains(value) ? std::optional(function().symbol(element_for(value, whole, number)))
+                                  : std::nullopt;
   });
 }
 
-std::vector<Expr> ThreadBuilder::at(const std::vector<Expr>& exprs, const Layout& whole, std::int64_t number) {
+std::vector<Expr> ThreadBuilder::at(const std::vector<Expr>& exprs, const Layout& whole,
+                                    std::int64_t number) {
   std::vector<Expr> lowered;
   lowered.reserve(exprs.size());
   for (const Expr& expr : exprs) lowered.push_back(at(expr, whole, number));
@@ -72,19 +79,22 @@ std::vector<Expr> ThreadBuilder::at(const std::vector<Expr>& exprs, const Layout
 
 std::optional<Expr> ThreadBuilder::at_coordinates(const Expr& expr, const std::map<int, Expr>& coordinates) {
   const auto is_other_tile = [&](int symbol) {
-    return !function().type(symbol).is_scalar() && !(iota_dims_.contains(symbol) && coordinates.contains(iota_dims_.at(symbol)));
+    return !function().type(symbol).is_scalar() &&
+           !(iota_dims_.contains(symbol) && coordinates.contains(iota_dims_.at(symbol)));
   };
   if (index::mentions(expr, is_other_tile)) return std::nullopt;
   return index::substitute(expr, [&](const index::Atom& symbol) {
     const auto value = static_cast<ValueId>(symbol.number);
-    return iota_dims_.contains(value) ? coordinates.at(iota_dims_.at(value)) : function().symbol(element(value, 0));
+    return iota_dims_.contains(value) ? coordinates.at(iota_dims_.at(value))
+                                      : function().symbol(element(value, 0));
   });
 }
 
 Expr ThreadBuilder::digit(Level level, std::int64_t divisor, std::int64_t count) {
   const auto [entry, is_new] = digits_.try_emplace({level, divisor, count});
   if (is_new) {
-    entry->second = ir::Builder(function(), *prelude_).opaque((level == Level::lane ? lane_ : wave_) / divisor % count, {0, count - 1});
+    entry->second = ir::Builder(function(), *prelude_)
+                        .opaque((level == Level::lane ? lane_ : wave_) / divisor % count, {0, count - 1});
   }
   return entry->second;
 }
@@ -94,7 +104,8 @@ Expr ThreadBuilder::coordinate(const Layout& layout, Level level, int dim) {
   std::int64_t divisor = 1;
   for (const layout::Digit& each : layout.digits) {
     if (each.level != level) continue;
-    if (each.dim == dim) sum = sum + digit(level, divisor, each.count) * (dim == layout::kCopy ? 1 : each.stride);
+    if (each.dim == dim)
+      sum = sum + digit(level, divisor, each.count) * (dim == layout::kCopy ? 1 : each.stride);
     divisor *= each.count;
   }
   return sum;
@@ -108,7 +119,8 @@ std::vector<Expr> ThreadBuilder::first_copy(const Layout& layout) {
 Expr ThreadBuilder::global_address(int buffer, std::span<const Expr> indices) const {
   const ir::Buffer& array = function().buffers[buffer];
   Expr offset;
-  for (std::size_t axis = 0; axis < array.strides.size(); ++axis) offset = offset + indices[axis] * array.strides[axis];
+  for (std::size_t axis = 0; axis < array.strides.size(); ++axis)
+    offset = offset + indices[axis] * array.strides[axis];
   const auto base = std::ranges::find_if(function().parameters, [buffer](const ir::Parameter& parameter) {
     return parameter.kind == ir::Parameter::Kind::address && parameter.subject == buffer;
   });

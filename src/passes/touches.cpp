@@ -9,7 +9,8 @@ using ir::Opcode;
 Touches touches_of(const ir::Function& function, const ir::Op& op, const Placements& placements) {
   Touch touch{.writes = op.code == Opcode::store || op.code == Opcode::atomic_add};
   if (const auto* access = std::get_if<ir::Access>(&op.attribute)) {
-    const bool unobserved_sum = op.code == Opcode::atomic_add && ir::count_uses(function.body, op.result()) == 0;
+    const bool unobserved_sum =
+        op.code == Opcode::atomic_add && ir::count_uses(function.body, op.result()) == 0;
     if (access->own_position || unobserved_sum) touch.self_ordered_site = access->site;
     if (access->buffer != ir::kSharedMemory) {
       if (function.is_read_only(access->buffer)) return {};
@@ -34,7 +35,8 @@ bool conflict(const Touches& earlier, const Touches& later) {
   return std::ranges::any_of(later, [&](const Touch& b) {
     return std::ranges::any_of(earlier, [&](const Touch& a) {
       const bool same_site = a.self_ordered_site != 0 && a.self_ordered_site == b.self_ordered_site;
-      return a.buffer == b.buffer && a.begin < b.end && b.begin < a.end && (a.writes || b.writes) && !same_site;
+      return a.buffer == b.buffer && a.begin < b.end && b.begin < a.end && (a.writes || b.writes) &&
+             !same_site;
     });
   });
 }

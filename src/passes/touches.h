@@ -22,7 +22,8 @@ struct Touch {
 
 using Touches = std::set<Touch>;
 
-/// What the operation itself touches, but for rings, which have their own protocol, and memory that never changes.
+/// What the operation itself touches, but for rings, which have their own protocol, and memory that never
+/// changes.
 Touches touches_of(const ir::Function& function, const ir::Op& op, const Placements& placements);
 
 /// Whether some touch of each may meet at a byte that one of the two writes.

@@ -19,14 +19,16 @@ namespace {
 using ir::Opcode;
 using ir::ValueId;
 
-/// What accesses must share to merge: their window, kind, memory, type, flags, mask, guards, and their address
-/// but for its constant.
+/// What accesses must share to merge: their window, kind, memory, type, flags, mask, guards, and their
+/// address but for its constant.
 using Key = std::tuple<int, Opcode, int, Scalar, bool, int, ValueId, std::vector<Expr>, Expr>;
 
 /// The positions in the block of a group's accesses, by the constant of their address.
 using Group = std::map<std::int64_t, std::vector<std::size_t>>;
 
-ValueId accessed_value(const ir::Op& op) { return op.code == Opcode::load ? op.result() : op.operands.front(); }
+ValueId accessed_value(const ir::Op& op) {
+  return op.code == Opcode::load ? op.result() : op.operands.front();
+}
 
 /// Loads may change places with each other, and so may the stores of one tile.
 std::map<Key, Group> group_accesses(const ir::Function& function, const ir::Block& block) {
@@ -35,25 +37,38 @@ std::map<Key, Group> group_accesses(const ir::Function& function, const ir::Bloc
   for (std::size_t position = 0; position < block.ops.size(); ++position) {
     const ir::Op& op = block.ops[position];
     if (ir::info(op.code).effect <= ir::OpcodeInfo::Effect::pure) continue;
-    const bool merges = (op.code == Opcode::load || op.code == Opcode::store) && !op.get<ir::Access>().is_volatile;
+    const bool merges =
+        (op.code == Opcode::load || op.code == Opcode::store) && !op.get<ir::Access>().is_volatile;
     const int site = merges && op.code == Opcode::store ? op.get<ir::Access>().site : 0;
     if (std::exchange(storing_site, site) != site || !merges) ++window;
     if (!merges) continue;
     const auto& access = op.get<ir::Access>();
-    const Key key{window, op.code, access.buffer, function.type(accessed_value(op)).element, access.non_temporal, access.swizzle_bytes,
-                  op.mask, op.guards, op.indices.front().variable_part()};
+    const Key key{window,
+                  op.code,
+                  access.buffer,
+                  function.type(accessed_value(op)).element,
+                  access.non_temporal,
+                  access.swizzle_bytes,
+                  op.mask,
+                  op.guards,
+                  op.indices.front().variable_part()};
     groups[key][op.indices.front().constant()].push_back(position);
   }
   return groups;
 }
 
-ir::Type wide_type(int bytes) { return bytes == 2 ? ir::Type{Scalar::u16} : ir::vector_of(Scalar::u32, bytes / 4); }
+ir::Type wide_type(int bytes) {
+  return bytes == 2 ? ir::Type{Scalar::u16} : ir::vector_of(Scalar::u32, bytes / 4);
+}
 
 /// The element at byte `offset` of a wide value.
 ValueId element_of(ir::Builder& builder, ValueId wide, int offset, Scalar element) {
   const ir::Type type = builder.function().type(wide);
-  ValueId word = type.width == 1 ? builder.add({Opcode::cast, {wide}}, {Scalar::u32})
-                                 : builder.add({Opcode::extract, {wide}, {}, ir::Bits{static_cast<std::uint64_t>(offset / 4)}}, {Scalar::u32});
+  ValueId word =
+      type.width == 1
+          ? builder.add({Opcode::cast, {wide}}, {Scalar::u32})
+          : builder.add({Opcode::extract, {wide}, {}, ir::Bits{static_cast<std::uint64_t>(offset / 4)}},
+                        {Scalar::u32});
   if (byte_size(element) < 4) {
     word = builder.compute(Opcode::shift_right, {word, builder.index(offset % 4 * 8, Scalar::u32)});
     word = builder.add({Opcode::cast, {word}}, {byte_size(element) == 2 ? Scalar::u16 : Scalar::u8});
@@ -65,20 +80,26 @@ ValueId element_of(ir::Builder& builder, ValueId wide, int offset, Scalar elemen
 ValueId word_of(ir::Builder& builder, std::span<const ValueId> elements) {
   const Scalar element = builder.function().type(elements.front()).element;
   if (byte_size(element) > 1) {
-    const ValueId whole = elements.size() == 1 ? elements.front() : builder.add({Opcode::pack, {elements[0], elements[1]}}, ir::vector_of(element, 2));
+    const ValueId whole = elements.size() == 1 ? elements.front()
+                                               : builder.add({Opcode::pack, {elements[0], elements[1]}},
+                                                             ir::vector_of(element, 2));
     return builder.add({Opcode::bitcast, {whole}}, {Scalar::u32});
   }
   ValueId word = builder.index(0, Scalar::u32);
   for (std::int64_t i = 0; i < std::ssize(elements); ++i) {
-    const ValueId byte = builder.add({Opcode::cast, {builder.add({Opcode::bitcast, {elements[i]}}, {Scalar::u8})}}, {Scalar::u32});
-    word = builder.compute(Opcode::bit_or, {word, builder.compute(Opcode::shift_left, {byte, builder.index(8 * i, Scalar::u32)})});
+    const ValueId byte = builder.add(
+        {Opcode::cast, {builder.add({Opcode::bitcast, {elements[i]}}, {Scalar::u8})}}, {Scalar::u32});
+    word = builder.compute(
+        Opcode::bit_or,
+        {word, builder.compute(Opcode::shift_left, {byte, builder.index(8 * i, Scalar::u32)})});
   }
   return word;
 }
 
 class Widener {
  public:
-  Widener(ir::Function& function, ir::Block& block, int max_bytes) : function_(function), block_(block), max_bytes_(max_bytes) {}
+  Widener(ir::Function& function, ir::Block& block, int max_bytes)
+      : function_(function), block_(block), max_bytes_(max_bytes) {}
 
   void run() {
     for (const auto& [key, group] : group_accesses(function_, block_)) {
@@ -103,15 +124,24 @@ class Widener {
     const ir::Op& op = block_.ops[first->second.front()];
     const int element_bytes = byte_size(function_.type(accessed_value(op)).element);
     int present = 0;
-    for (auto next = first; next != group.end() && next->first == first->first + present && present < max_bytes_; ++next) present += element_bytes;
-    const auto aligned = static_cast<int>(std::gcd(std::gcd(op.indices.front().variable_part().known_divisor(), first->first), max_bytes_));
-    const int bytes = element_bytes > 4 ? element_bytes : std::max(element_bytes, std::min<int>(aligned, static_cast<int>(std::bit_floor<unsigned>(present))));
+    for (auto next = first;
+         next != group.end() && next->first == first->first + present && present < max_bytes_; ++next)
+      present += element_bytes;
+    const auto aligned = static_cast<int>(
+        std::gcd(std::gcd(op.indices.front().variable_part().known_divisor(), first->first), max_bytes_));
+    const int bytes =
+        element_bytes > 4
+            ? element_bytes
+            : std::max(element_bytes,
+                       std::min<int>(aligned, static_cast<int>(std::bit_floor<unsigned>(present))));
     const int buffer = op.get<ir::Access>().buffer;
     if (buffer != ir::kSharedMemory && bytes < max_bytes_ && first == group.begin()) {
       const char* reason = present >= 2 * bytes ? "its address is not known to be aligned to more"
-                           : op.guards.empty()  ? "no more neighbours are known to lie in one thread"
-                                                : "no more neighbours are known to lie in one thread and under one mask";
-      function_.note(op.location, fmt::format("{} is accessed {} bytes at a time: {}", function_.buffers[buffer].name, bytes, reason));
+                           : op.guards.empty()
+                               ? "no more neighbours are known to lie in one thread"
+                               : "no more neighbours are known to lie in one thread and under one mask";
+      function_.note(op.location, fmt::format("{} is accessed {} bytes at a time: {}",
+                                              function_.buffers[buffer].name, bytes, reason));
     }
     const Run run(first, std::next(first, bytes / element_bytes));
     if (op.code == Opcode::load) {
@@ -128,11 +158,14 @@ class Widener {
     for (const auto& [offset, positions] : run) earliest = std::min(earliest, positions.front());
     const ir::Op& lowest = block_.ops[run.front().second.front()];
     const ir::Type element = function_.type(lowest.result());
-    const ValueId wide = ir::Builder(function_, replacements_[earliest]).add(lowest, widens ? wide_type(bytes) : element);
+    const ValueId wide =
+        ir::Builder(function_, replacements_[earliest]).add(lowest, widens ? wide_type(bytes) : element);
     for (const auto& [offset, positions] : run) {
       for (const std::size_t position : positions) {
         ir::Builder builder(function_, replacements_[position], block_.ops[position].location);
-        const ValueId value = widens ? element_of(builder, wide, static_cast<int>(offset - run.front().first), element.element) : wide;
+        const ValueId value =
+            widens ? element_of(builder, wide, static_cast<int>(offset - run.front().first), element.element)
+                   : wide;
         builder.add({.code = Opcode::bitcast, .operands = {value}, .results = block_.ops[position].results});
       }
     }
@@ -152,7 +185,8 @@ class Widener {
     const ir::Type type = wide_type(bytes);
     const std::size_t per_word = elements.size() / type.width;
     std::vector<ValueId> words;
-    for (std::size_t first = 0; first < elements.size(); first += per_word) words.push_back(word_of(builder, std::span(elements).subspan(first, per_word)));
+    for (std::size_t first = 0; first < elements.size(); first += per_word)
+      words.push_back(word_of(builder, std::span(elements).subspan(first, per_word)));
     store.operands = {builder.add({type.width == 1 ? Opcode::cast : Opcode::pack, words}, type)};
     builder.add(std::move(store));
   }
@@ -166,7 +200,8 @@ class Widener {
 }  // namespace
 
 void widen_accesses(ir::Function& function, int max_bytes) {
-  ir::for_each_block(function.body, [&](ir::Block& block, ir::Op*) { Widener(function, block, max_bytes).run(); });
+  ir::for_each_block(function.body,
+                     [&](ir::Block& block, ir::Op*) { Widener(function, block, max_bytes).run(); });
 }
 
 }  // namespace swell::passes

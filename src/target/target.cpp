@@ -19,27 +19,28 @@ Target make_sm_90a() {
   };
   Layout a = fragment(kDepth);
   a.digits.push_back({Level::registers, 2, kDepth, 8});
-  return {.name = "sm_90a",
-          .lanes = 32,
-          .max_waves = 32,
-          .max_cluster = 8,
-          .registers_per_processor = 65536,
-          .max_registers_per_thread = 255,
-          .schedulers = 4,
-          .shared_bytes = std::int64_t{227} * 1024,
-          .shared_banks = 32,
-          .max_access_bytes = 16,
-          .matrix = {.operand_types = {Scalar::bf16, Scalar::f16},
-                     .waves = 4,
-                     .rows = 64,
-                     .depth = 16,
-                     .column_unit = 8,
-                     .max_columns = 256,
-                     .accumulator = fragment(kColumn),
-                     .a = a,
-                     .reads_shared = true},
-          .copy_engine = {
-              .max_rank = 5, .max_box_extent = 256, .global_alignment_bytes = 16, .shared_alignment_bytes = 128}};
+  return {
+      .name = "sm_90a",
+      .lanes = 32,
+      .max_waves = 32,
+      .max_cluster = 8,
+      .registers_per_processor = 65536,
+      .max_registers_per_thread = 255,
+      .schedulers = 4,
+      .shared_bytes = std::int64_t{227} * 1024,
+      .shared_banks = 32,
+      .max_access_bytes = 16,
+      .matrix = {.operand_types = {Scalar::bf16, Scalar::f16},
+                 .waves = 4,
+                 .rows = 64,
+                 .depth = 16,
+                 .column_unit = 8,
+                 .max_columns = 256,
+                 .accumulator = fragment(kColumn),
+                 .a = a,
+                 .reads_shared = true},
+      .copy_engine = {
+          .max_rank = 5, .max_box_extent = 256, .global_alignment_bytes = 16, .shared_alignment_bytes = 128}};
 }
 
 }  // namespace

@@ -24,7 +24,8 @@ void fence_products(ir::Function& function) {
       ir::Builder builder(function, block.ops, op.location);
       if (op.code == Opcode::wgmma) {
         for (std::size_t i = 0; i < op.operands.size(); ++i) {
-          if (i > 0 || !in_place.contains(op.operands[i])) op.operands[i] = builder.compute(Opcode::pin, {op.operands[i]});
+          if (i > 0 || !in_place.contains(op.operands[i]))
+            op.operands[i] = builder.compute(Opcode::pin, {op.operands[i]});
         }
         group.push_back(std::move(op));
         continue;

@@ -21,17 +21,21 @@ class Sm90Lowering final : public passes::ChipLowering {
 
   void end(ThreadBuilder& builder) override {
     // A workgroup's shared memory must outlast the signals that the others send to it.
-    if (std::ranges::any_of(builder.function().rings, &ir::Ring::multicast)) builder.add({Opcode::cluster_barrier});
+    if (std::ranges::any_of(builder.function().rings, &ir::Ring::multicast))
+      builder.add({Opcode::cluster_barrier});
   }
 
   void enter_role(ThreadBuilder& builder, bool producer) override {
     const ir::Grid& grid = builder.function().grid;
     if (grid.producer_waves != target_.matrix.waves) return;
-    const int at_launch = target_.registers_per_processor / std::max(1, grid.persistent) / grid.threads() / kRegisterUnit * kRegisterUnit;
-    const int spare = (at_launch - kProducerRegisters) * grid.producer_waves / grid.waves / kRegisterUnit * kRegisterUnit;
+    const int at_launch = target_.registers_per_processor / std::max(1, grid.persistent) / grid.threads() /
+                          kRegisterUnit * kRegisterUnit;
+    const int spare =
+        (at_launch - kProducerRegisters) * grid.producer_waves / grid.waves / kRegisterUnit * kRegisterUnit;
     if (spare <= 0) return;
     const int registers = producer ? kProducerRegisters : std::min(at_launch + spare, kMostComputeRegisters);
-    builder.add({.code = Opcode::set_registers, .attribute = ir::Bits{static_cast<std::uint64_t>(registers)}});
+    builder.add(
+        {.code = Opcode::set_registers, .attribute = ir::Bits{static_cast<std::uint64_t>(registers)}});
   }
 
   bool lower(ThreadBuilder& builder, const ir::Op& op) override {

@@ -21,7 +21,8 @@ void open_rings(passes::ThreadBuilder& builder);
 bool lower_copy(passes::ThreadBuilder& builder, const ir::Op& op);
 
 /// The N of the `wgmma`s that make up a product.
-int instruction_columns(const ir::Function& function, const ir::Op& product, const target::MatrixInstruction& matrix);
+int instruction_columns(const ir::Function& function, const ir::Op& product,
+                        const target::MatrixInstruction& matrix);
 
 /// Lowers a product to a group of `wgmma`s.
 void lower_product(passes::ThreadBuilder& builder, const ir::Op& op, const target::MatrixInstruction& matrix);

@@ -19,13 +19,18 @@ enum class Cursor : std::uint8_t { taken_slot, taken_phase, previous_slot, fille
 
 class RingCode {
  public:
-  RingCode(ThreadBuilder& builder, int number) : builder_(builder), function_(builder.function()), number_(number), ring_(function_.rings[number]) {}
+  RingCode(ThreadBuilder& builder, int number)
+      : builder_(builder), function_(builder.function()), number_(number), ring_(function_.rings[number]) {}
 
   void acquire(std::int64_t bytes) {
     advance(Cursor::filled_slot, Cursor::filled_phase);
     const Expr slot = at(Cursor::filled_slot);
-    builder_.add({.code = Opcode::mbarrier_wait, .indices = {empty(slot), at(Cursor::filled_phase)}, .guards = filler()});
-    add_once({.code = Opcode::mbarrier_expect, .indices = {full(slot)}, .attribute = ir::Bits{static_cast<std::uint64_t>(bytes)}});
+    builder_.add({.code = Opcode::mbarrier_wait,
+                  .indices = {empty(slot), at(Cursor::filled_phase)},
+                  .guards = filler()});
+    add_once({.code = Opcode::mbarrier_expect,
+              .indices = {full(slot)},
+              .attribute = ir::Bits{static_cast<std::uint64_t>(bytes)}});
   }
 
   void take() {
@@ -33,11 +38,16 @@ class RingCode {
     advance(Cursor::taken_slot, Cursor::taken_phase);
   }
 
-  void wait() { builder_.add({.code = Opcode::mbarrier_wait, .indices = {full(at(Cursor::taken_slot)), at(Cursor::taken_phase)}}); }
+  void wait() {
+    builder_.add(
+        {.code = Opcode::mbarrier_wait, .indices = {full(at(Cursor::taken_slot)), at(Cursor::taken_phase)}});
+  }
 
   /// One lane of each wave tells every workgroup that fills the slot.
   void release(bool previous, std::vector<Expr> guards) {
-    ir::Op arrive{.code = Opcode::mbarrier_arrive, .indices = {empty(at(previous ? Cursor::previous_slot : Cursor::taken_slot))}, .guards = std::move(guards)};
+    ir::Op arrive{.code = Opcode::mbarrier_arrive,
+                  .indices = {empty(at(previous ? Cursor::previous_slot : Cursor::taken_slot))},
+                  .guards = std::move(guards)};
     arrive.guards.push_back(fillers() - 1 - builder_.lane());
     if (ring_.multicast) arrive.indices.push_back(builder_.lane());
     builder_.add({Opcode::warp_sync});
@@ -65,15 +75,21 @@ class RingCode {
   }
 
  private:
-  ValueId& cursor(Cursor which) { return builder_.cursors[static_cast<std::size_t>(which) * function_.rings.size() + number_]; }
+  ValueId& cursor(Cursor which) {
+    return builder_.cursors[static_cast<std::size_t>(which) * function_.rings.size() + number_];
+  }
   Expr empty(const Expr& slot) const { return full(slot + ring_.slots); }
   int fillers() const { return ring_.multicast ? function_.grid.cluster : 1; }
-  std::vector<Expr> filler() const { return ring_.by_producer ? std::vector<Expr>() : std::vector{-builder_.wave()}; }
+  std::vector<Expr> filler() const {
+    return ring_.by_producer ? std::vector<Expr>() : std::vector{-builder_.wave()};
+  }
 
   void advance(Cursor slot, Cursor phase) {
     const ValueId wraps = builder_.test({at(slot) - (ring_.slots - 1)});
-    const ValueId next = builder_.index(at(slot) + 1), flipped = builder_.compute(Opcode::bit_xor, {cursor(phase), builder_.index(1)});
-    cursor(slot) = builder_.add({Opcode::select, {wraps, builder_.index(0), next}}, {Scalar::i32}, {0, ring_.slots - 1});
+    const ValueId next = builder_.index(at(slot) + 1),
+                  flipped = builder_.compute(Opcode::bit_xor, {cursor(phase), builder_.index(1)});
+    cursor(slot) =
+        builder_.add({Opcode::select, {wraps, builder_.index(0), next}}, {Scalar::i32}, {0, ring_.slots - 1});
     cursor(phase) = builder_.add({Opcode::select, {wraps, flipped, cursor(phase)}}, {Scalar::i32}, {0, 1});
   }
 
@@ -89,11 +105,16 @@ ir::Op transfer_of(ThreadBuilder& builder, const ir::Op& op) {
   const auto& copy = op.get<ir::Copy>();
   const ir::Buffer& buffer = function.buffers[copy.buffer];
   const std::vector<Expr> origin = builder.at(op.indices);
-  ir::Transfer transfer{copy.buffer, -1, std::accumulate(copy.box.begin(), copy.box.end(), std::int64_t{byte_size(buffer.element)}, std::multiplies()), copy.multicast};
-  if (copy.contiguous) return {Opcode::bulk_load, {}, {builder.global_address(copy.buffer, origin)}, transfer};
+  ir::Transfer transfer{copy.buffer, -1,
+                        std::accumulate(copy.box.begin(), copy.box.end(),
+                                        std::int64_t{byte_size(buffer.element)}, std::multiplies()),
+                        copy.multicast};
+  if (copy.contiguous)
+    return {Opcode::bulk_load, {}, {builder.global_address(copy.buffer, origin)}, transfer};
 
   ir::Op lowered{op.code == Opcode::copy_in ? Opcode::tensor_load : Opcode::tensor_store};
-  ir::TensorMap map{.buffer = copy.buffer, .swizzle_bytes = function.type(op.operands.front()).layout.swizzle_bytes};
+  ir::TensorMap map{.buffer = copy.buffer,
+                    .swizzle_bytes = function.type(op.operands.front()).layout.swizzle_bytes};
   const std::vector<std::size_t> order = passes::array_order(buffer);
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
     map.shape.push_back(buffer.shape[*axis]);
@@ -110,7 +131,8 @@ ir::Op transfer_of(ThreadBuilder& builder, const ir::Op& op) {
 
 Expr shared_side(ThreadBuilder& builder, const ir::Op& op, const Expr& slot) {
   const ValueId array = op.operands.front();
-  return builder.array_address(array, slot) + builder.at(op.indices.back()) * byte_size(builder.function().type(array).element);
+  return builder.array_address(array, slot) +
+         builder.at(op.indices.back()) * byte_size(builder.function().type(array).element);
 }
 
 void lower_copy_in(ThreadBuilder& builder, const ir::Op& op) {
@@ -136,12 +158,15 @@ void lower_copy_out(ThreadBuilder& builder, const ir::Op& op) {
 void open_rings(ThreadBuilder& builder) {
   const ir::Function& function = builder.function();
   if (function.rings.empty()) return;
-  // Cursors start one before the first slot. A wait for phase 1 of a new `mbarrier` passes, so slots start empty.
-  for (const Cursor which : {Cursor::taken_slot, Cursor::taken_phase, Cursor::previous_slot, Cursor::filled_slot, Cursor::filled_phase}) {
+  // Cursors start one before the first slot. A wait for phase 1 of a new `mbarrier` passes, so slots start
+  // empty.
+  for (const Cursor which : {Cursor::taken_slot, Cursor::taken_phase, Cursor::previous_slot,
+                             Cursor::filled_slot, Cursor::filled_phase}) {
     for (const ir::Ring& ring : function.rings) {
       const int last = which == Cursor::taken_phase || which == Cursor::filled_phase ? 1 : ring.slots - 1;
       const ir::Bits start{static_cast<std::uint64_t>(which == Cursor::filled_phase ? 0 : last)};
-      builder.cursors.push_back(builder.add({.code = Opcode::constant, .attribute = start}, {Scalar::i32}, {0, last}));
+      builder.cursors.push_back(
+          builder.add({.code = Opcode::constant, .attribute = start}, {Scalar::i32}, {0, last}));
     }
   }
   for (int ring = 0; ring < std::ssize(function.rings); ++ring) RingCode(builder, ring).initialize();
@@ -149,7 +174,8 @@ void open_rings(ThreadBuilder& builder) {
   if (std::ranges::any_of(function.rings, &ir::Ring::multicast)) {
     builder.add({Opcode::cluster_barrier});
   } else {
-    builder.add({.code = Opcode::barrier, .attribute = ir::Barrier{0, function.grid.waves + function.grid.producer_waves}});
+    builder.add({.code = Opcode::barrier,
+                 .attribute = ir::Barrier{0, function.grid.waves + function.grid.producer_waves}});
   }
 }
 

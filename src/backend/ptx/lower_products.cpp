@@ -30,19 +30,22 @@ ir::MatrixDescriptor describe(const ir::Type& array, int summed_dim) {
   const int panel_bytes = array.layout.swizzle_bytes;
   const bool transposed = array.axes.back().dim != summed_dim;
   const std::int64_t rows = array.elements() / array.axes.back().extent;
-  return {transposed ? static_cast<int>(rows * panel_bytes) : kDescriptorUnitBytes, kCoreRows * panel_bytes, panel_bytes, transposed};
+  return {transposed ? static_cast<int>(rows * panel_bytes) : kDescriptorUnitBytes, kCoreRows * panel_bytes,
+          panel_bytes, transposed};
 }
 
 /// Where an operand starts in its array, in the descriptor's units.
 Expr operand_start(ThreadBuilder& builder, ValueId array, const std::map<int, Expr>& coordinates) {
   std::vector<Expr> indices;
-  for (const ir::Axis& axis : builder.function().type(array).axes) indices.push_back(coordinates.contains(axis.dim) ? coordinates.at(axis.dim) : 0);
+  for (const ir::Axis& axis : builder.function().type(array).axes)
+    indices.push_back(coordinates.contains(axis.dim) ? coordinates.at(axis.dim) : 0);
   return builder.shared_address(array, indices) / kDescriptorUnitBytes;
 }
 
 /// The address of one of the 16-byte rows that `stmatrix` writes, if the eight elements from `coordinates` on
 /// along `dim` are such a row.
-std::optional<Expr> row_address(ThreadBuilder& builder, const ir::Op& store, std::map<int, Expr> coordinates, int dim) {
+std::optional<Expr> row_address(ThreadBuilder& builder, const ir::Op& store, std::map<int, Expr> coordinates,
+                                int dim) {
   std::optional<Expr> first;
   for (int step = 0; step < kCoreRows; ++step, coordinates[dim] = coordinates[dim] + 1) {
     std::vector<Expr> indices;
@@ -53,32 +56,42 @@ std::optional<Expr> row_address(ThreadBuilder& builder, const ir::Op& store, std
     }
     const Expr address = builder.shared_address(store.operands.front(), indices);
     if (!first) first = address;
-    if (address - *first != 2 * step || first->known_divisor() % kDescriptorUnitBytes != 0) return std::nullopt;
+    if (address - *first != 2 * step || first->known_divisor() % kDescriptorUnitBytes != 0)
+      return std::nullopt;
   }
   return first;
 }
 
 /// One `stmatrix` for the eight registers from `first` on: four 8x8 matrices whose pairs lie along `across`.
-std::optional<ir::Op> matrix_store(ThreadBuilder& builder, const ir::Op& store, const Layout& held, std::int64_t first, int across, int down) {
+std::optional<ir::Op> matrix_store(ThreadBuilder& builder, const ir::Op& store, const Layout& held,
+                                   std::int64_t first, int across, int down) {
   const auto offset = [&](std::int64_t number, int dim) {
-    return layout::coordinate(held, Level::registers, first + number, dim) - layout::coordinate(held, Level::registers, first, dim);
+    return layout::coordinate(held, Level::registers, first + number, dim) -
+           layout::coordinate(held, Level::registers, first, dim);
   };
   std::map<int, Expr> corner;
   for (const ir::Axis& axis : std::vector(builder.function().type(store.operands.back()).axes)) {
     const int dim = axis.dim;
     for (int number = 0; number < kFragmentElements; ++number) {
-      const std::int64_t linear = (dim == across ? number % 2 : 0) + number / 2 % 2 * offset(2, dim) + number / 4 * offset(4, dim);
+      const std::int64_t linear =
+          (dim == across ? number % 2 : 0) + number / 2 % 2 * offset(2, dim) + number / 4 * offset(4, dim);
       if (offset(number, dim) != linear) return std::nullopt;
     }
-    corner[dim] = builder.coordinate(held, Level::wave, dim) + layout::coordinate(held, Level::registers, first, dim) +
-                  builder.digit(Level::lane, 8, 2) * offset(2, dim) + builder.digit(Level::lane, 16, 2) * offset(4, dim);
+    corner[dim] = builder.coordinate(held, Level::wave, dim) +
+                  layout::coordinate(held, Level::registers, first, dim) +
+                  builder.digit(Level::lane, 8, 2) * offset(2, dim) +
+                  builder.digit(Level::lane, 16, 2) * offset(4, dim);
   }
   for (const bool transposed : {false, true}) {
     std::map<int, Expr> row = corner;
-    row[transposed ? across : down] = row[transposed ? across : down] + builder.digit(Level::lane, 1, kCoreRows);
+    row[transposed ? across : down] =
+        row[transposed ? across : down] + builder.digit(Level::lane, 1, kCoreRows);
     if (const std::optional<Expr> address = row_address(builder, store, row, transposed ? down : across)) {
       const int swizzle_bytes = builder.function().type(store.operands.front()).layout.swizzle_bytes;
-      return ir::Op{Opcode::store_matrix, {}, {*address}, ir::Access{.swizzle_bytes = swizzle_bytes, .transposed = transposed}};
+      return ir::Op{Opcode::store_matrix,
+                    {},
+                    {*address},
+                    ir::Access{.swizzle_bytes = swizzle_bytes, .transposed = transposed}};
     }
   }
   return std::nullopt;
@@ -86,12 +99,15 @@ std::optional<ir::Op> matrix_store(ThreadBuilder& builder, const ir::Op& store, 
 
 }  // namespace
 
-int instruction_columns(const ir::Function& function, const ir::Op& product, const target::MatrixInstruction& matrix) {
-  const std::int64_t columns = group_extent(function.type(product.result()), product.get<ir::Product>().column_dim);
+int instruction_columns(const ir::Function& function, const ir::Op& product,
+                        const target::MatrixInstruction& matrix) {
+  const std::int64_t columns =
+      group_extent(function.type(product.result()), product.get<ir::Product>().column_dim);
   const ir::Type& operand = function.type(product.operands[1]);
   // Each instruction starts at a panel of a transposed operand.
   const bool transposed = operand.axes.back().dim != product.get<ir::Product>().dim;
-  const int unit = transposed ? operand.layout.swizzle_bytes / byte_size(operand.element) : matrix.column_unit;
+  const int unit =
+      transposed ? operand.layout.swizzle_bytes / byte_size(operand.element) : matrix.column_unit;
   int n = matrix.max_columns;
   while (columns % n != 0) n -= unit;
   return n;
@@ -104,23 +120,34 @@ void lower_product(ThreadBuilder& builder, const ir::Op& op, const target::Matri
   const ir::Type total = function.type(op.result()), a_type = function.type(a);
   const bool a_in_registers = a_type.kind == ir::Type::Kind::tile;
   const int n = instruction_columns(function, op, matrix), width = n / 2;
-  const ir::Wgmma instruction{a_type.element, n, a_in_registers ? ir::MatrixDescriptor() : describe(a_type, product.dim), describe(function.type(b), product.dim)};
+  const ir::Wgmma instruction{a_type.element, n,
+                              a_in_registers ? ir::MatrixDescriptor() : describe(a_type, product.dim),
+                              describe(function.type(b), product.dim)};
 
   const Expr split = builder.coordinate(total.layout, Level::wave, layout::kPartial);
-  const std::int64_t depth = a_type.extent(product.dim) / (split.range().high + 1), steps = depth / matrix.depth;
-  const Expr first_row = builder.coordinate(total.layout, Level::wave, product.row_dim) / matrix.rows * matrix.rows;
+  const std::int64_t depth = a_type.extent(product.dim) / (split.range().high + 1),
+                     steps = depth / matrix.depth;
+  const Expr first_row =
+      builder.coordinate(total.layout, Level::wave, product.row_dim) / matrix.rows * matrix.rows;
   const Expr first_column = builder.coordinate(total.layout, Level::wave, product.column_dim);
 
   std::vector<ValueId> sums;
-  for (std::int64_t first = 0; first < layout::count(total.layout, Level::registers); first += width) sums.push_back(builder.vector(op.operands.back(), first, width));
-  for (std::int64_t step = steps * product.piece / product.pieces; step < steps * (product.piece + 1) / product.pieces; ++step) {
+  for (std::int64_t first = 0; first < layout::count(total.layout, Level::registers); first += width)
+    sums.push_back(builder.vector(op.operands.back(), first, width));
+  for (std::int64_t step = steps * product.piece / product.pieces;
+       step < steps * (product.piece + 1) / product.pieces; ++step) {
     for (std::int64_t part = 0; part < std::ssize(sums); ++part) {
-      const std::int64_t row = layout::coordinate(total.layout, Level::registers, part * width, product.row_dim);
-      const std::int64_t column = layout::coordinate(total.layout, Level::registers, part * width, product.column_dim);
-      const std::map<int, Expr> corner = {{product.row_dim, first_row + row}, {product.column_dim, first_column + column}, {product.dim, split * depth + step * matrix.depth}};
+      const std::int64_t row =
+          layout::coordinate(total.layout, Level::registers, part * width, product.row_dim);
+      const std::int64_t column =
+          layout::coordinate(total.layout, Level::registers, part * width, product.column_dim);
+      const std::map<int, Expr> corner = {{product.row_dim, first_row + row},
+                                          {product.column_dim, first_column + column},
+                                          {product.dim, split * depth + step * matrix.depth}};
       ir::Op wgmma{Opcode::wgmma, {sums[part]}, {}, instruction};
       if (a_in_registers) {
-        wgmma.operands.push_back(builder.packed_words(a, (row / matrix.rows * steps + step) * kFragmentElements, kFragmentWords));
+        wgmma.operands.push_back(
+            builder.packed_words(a, (row / matrix.rows * steps + step) * kFragmentElements, kFragmentWords));
       } else {
         wgmma.indices.push_back(operand_start(builder, a, corner));
       }
@@ -136,11 +163,15 @@ bool lower_matrix_store(ThreadBuilder& builder, const ir::Op& op) {
   const ir::Type tile = builder.function().type(op.operands.back());
   const auto& access = op.get<ir::Access>();
   std::vector<layout::Digit> lanes;
-  std::ranges::copy_if(tile.layout.digits, std::back_inserter(lanes), [](const layout::Digit& digit) { return digit.level == Level::lane; });
+  std::ranges::copy_if(tile.layout.digits, std::back_inserter(lanes),
+                       [](const layout::Digit& digit) { return digit.level == Level::lane; });
   const std::int64_t registers = layout::count(tile.layout, Level::registers);
-  const bool holds_fragments = lanes.size() == 2 && lanes[0].count == 4 && lanes[0].stride == 2 && lanes[1].stride == 1 && lanes[0].dim != lanes[1].dim &&
-                               std::ranges::all_of(tile.layout.digits, [](const layout::Digit& digit) { return digit.dim >= 0; });
-  if (access.buffer != ir::kSharedMemory || access.is_volatile || byte_size(tile.element) != 2 || op.mask != ir::kNoValue || !holds_fragments || registers % kFragmentElements != 0) {
+  const bool holds_fragments =
+      lanes.size() == 2 && lanes[0].count == 4 && lanes[0].stride == 2 && lanes[1].stride == 1 &&
+      lanes[0].dim != lanes[1].dim &&
+      std::ranges::all_of(tile.layout.digits, [](const layout::Digit& digit) { return digit.dim >= 0; });
+  if (access.buffer != ir::kSharedMemory || access.is_volatile || byte_size(tile.element) != 2 ||
+      op.mask != ir::kNoValue || !holds_fragments || registers % kFragmentElements != 0) {
     return false;
   }
   std::vector<std::pair<std::int64_t, ir::Op>> stores;
@@ -152,7 +183,9 @@ bool lower_matrix_store(ThreadBuilder& builder, const ir::Op& op) {
       off += index::never_holds(guards) ? 1 : 0;
     }
     if (off == kFragmentElements) continue;
-    const auto store = on == kFragmentElements ? matrix_store(builder, op, tile.layout, first, lanes[0].dim, lanes[1].dim) : std::nullopt;
+    const auto store = on == kFragmentElements
+                           ? matrix_store(builder, op, tile.layout, first, lanes[0].dim, lanes[1].dim)
+                           : std::nullopt;
     if (!store) return false;
     stores.emplace_back(first, *store);
   }

@@ -18,7 +18,8 @@ void print_loop(Writer& out, const ir::Op& op) {
   const ir::Block& body = op.regions.front();
   const std::vector<ir::ValueId> carried(body.arguments.begin() + 1, body.arguments.end());
   const int bits = register_bits(out.type(body.arguments.front()));
-  const std::string counter = out.reg(body.arguments.front()), end = out.index(op.indices[1], bits), step = out.index(op.indices[2], bits);
+  const std::string counter = out.reg(body.arguments.front()), end = out.index(op.indices[1], bits),
+                    step = out.index(op.indices[2], bits);
   const std::string top = out.new_label(), done = out.new_label(), more = out.temporary(1);
   out.move(carried, op.operands);
   out.line("mov.b{} {}, {}", bits, counter, out.index(op.indices[0], bits));
@@ -82,7 +83,8 @@ std::string print_arguments(Writer& out) {
 
 std::string entry_name(const ir::Function& function) {
   std::string name = "swell_" + function.name;
-  std::ranges::replace_if(name, [](unsigned char letter) { return letter > 127 || std::isalnum(letter) == 0; }, '_');
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return letter > 127 || std::isalnum(letter) == 0; }, '_');
   return name;
 }
 
@@ -99,7 +101,8 @@ std::string print(const ir::Function& function) {
   return fmt::format(
       ".version 8.0\n.target sm_90a\n.address_size 64\n\n.extern .shared .align {} .b8 arena[];\n\n"
       ".visible .entry {}({})\n.reqntid {}\n.minnctapersm {}\n{}{{\n{}}}\n",
-      layout::kSwizzlePeriodBytes, entry_name(function), arguments, grid.threads(), std::max(1, grid.persistent),
+      layout::kSwizzlePeriodBytes, entry_name(function), arguments, grid.threads(),
+      std::max(1, grid.persistent),
       grid.cluster > 1 ? fmt::format(".reqnctapercluster {}\n", grid.cluster) : "", out.finish());
 }
 

@@ -42,7 +42,12 @@ std::string typed(Scalar element, int width = 1) {
 
 class ArithmeticPrinter {
  public:
-  ArithmeticPrinter(Writer& writer, const ir::Op& op) : out_(writer), op_(op), type_(writer.type(op.result())), bits_(register_bits(type_)), result_(writer.reg(op.result())) {}
+  ArithmeticPrinter(Writer& writer, const ir::Op& op)
+      : out_(writer),
+        op_(op),
+        type_(writer.type(op.result())),
+        bits_(register_bits(type_)),
+        result_(writer.reg(op.result())) {}
 
   void print() {
     switch (op_.code) {
@@ -71,12 +76,16 @@ class ArithmeticPrinter {
   void constant() {
     const std::uint64_t bits = op_.get<ir::Bits>().value;
     const bool is_pair = byte_size(type_.element) == 2 && type_.width == 2;
-    for (const std::string& name : out_.registers(op_.result())) out_.line("mov{} {}, {:#x}", untyped(bits_), name, is_pair ? bits * 0x10001 : bits);
+    for (const std::string& name : out_.registers(op_.result()))
+      out_.line("mov{} {}, {:#x}", untyped(bits_), name, is_pair ? bits * 0x10001 : bits);
   }
 
   void hardware() {
     const auto which = op_.get<ir::Hardware>();
-    out_.line("mov.u32 {}, {}", result_, which == ir::Hardware::workgroup ? "%ctaid.x" : which == ir::Hardware::workgroup_count ? "%nctaid.x" : "%tid.x");
+    out_.line("mov.u32 {}, {}", result_,
+              which == ir::Hardware::workgroup         ? "%ctaid.x"
+              : which == ir::Hardware::workgroup_count ? "%nctaid.x"
+                                                       : "%tid.x");
     if (which == ir::Hardware::lane) out_.line("and.b32 {0}, {0}, 31", result_);
     if (which != ir::Hardware::wave) return;
     // The shuffle tells ptxas that all lanes have the same number, so that it can use uniform registers.
@@ -84,7 +93,9 @@ class ArithmeticPrinter {
     out_.line("shfl.sync.idx.b32 {0}, {0}, 0, 31, -1", result_);
   }
 
-  void bitwise(const char* name) { out_.line("{}{} {}, {}, {}", name, untyped(bits_), result_, operand(0), operand(1)); }
+  void bitwise(const char* name) {
+    out_.line("{}{} {}, {}, {}", name, untyped(bits_), result_, operand(0), operand(1));
+  }
 
   void shift() {
     std::string amount = operand(1);
@@ -94,21 +105,29 @@ class ArithmeticPrinter {
       amount = out_.temporary(32);
       out_.line("cvt.u32.u64 {}, {}", amount, clamped);
     }
-    out_.line("{} {}, {}, {}", op_.code == Opcode::shift_left ? "shl" + untyped(bits_) : "shr" + typed(type_.element), result_, operand(0), amount);
+    out_.line("{} {}, {}, {}",
+              op_.code == Opcode::shift_left ? "shl" + untyped(bits_) : "shr" + typed(type_.element), result_,
+              operand(0), amount);
   }
 
   void sign() {
     const bool negates = op_.code == Opcode::negate;
     if (is_float(type_.element)) {
       const std::uint64_t sign_bit = std::uint64_t{1} << (bits_ - 1);
-      out_.line("{}{} {}, {}, {:#x}", negates ? "xor" : "and", untyped(bits_), result_, operand(0), negates ? sign_bit : sign_bit - 1);
+      out_.line("{}{} {}, {}, {:#x}", negates ? "xor" : "and", untyped(bits_), result_, operand(0),
+                negates ? sign_bit : sign_bit - 1);
     } else {
-      out_.line("{}.s{} {}, {}", negates ? "neg" : is_signed_integer(type_.element) ? "abs" : "mov", bits_, result_, operand(0));
+      out_.line("{}.s{} {}, {}",
+                negates                            ? "neg"
+                : is_signed_integer(type_.element) ? "abs"
+                                                   : "mov",
+                bits_, result_, operand(0));
     }
   }
 
   void select() {
-    if (bits_ != 1) return out_.line("selp{} {}, {}, {}, {}", untyped(bits_), result_, operand(1), operand(2), operand(0));
+    if (bits_ != 1)
+      return out_.line("selp{} {}, {}, {}, {}", untyped(bits_), result_, operand(1), operand(2), operand(0));
     out_.line("mov.pred {}, {}", result_, operand(2));
     out_.line("@{} mov.pred {}, {}", operand(0), result_, operand(1));
   }
@@ -122,7 +141,8 @@ class ArithmeticPrinter {
   void cast(const std::string& name, Scalar to, const std::string& value, Scalar from) {
     const bool narrow_float = is_float(from) && from != Scalar::f32;
     if (type_.width == 2) {
-      out_.line("cvt.rn{}.f32 {}, {}, {}", typed(to, 2), name, out_.registers(op_.operands.front())[1], value);
+      out_.line("cvt.rn{}.f32 {}, {}, {}", typed(to, 2), name, out_.registers(op_.operands.front())[1],
+                value);
     } else if (narrow_float && to != Scalar::f32) {
       cast(name, to, cast_to_new(Scalar::f32, value, from), Scalar::f32);
     } else if (from == Scalar::boolean) {
@@ -130,12 +150,16 @@ class ArithmeticPrinter {
       out_.line("selp.u32 {}, 1, 0, {}", number, value);
       cast(name, to, number, Scalar::u32);
     } else if (to == Scalar::boolean) {
-      out_.line("setp{} {}, {}, {}", is_float(from) ? ".neu.f32" : ".ne" + untyped(register_bits({from})), name, value, is_float(from) ? "0f00000000" : "0");
+      out_.line("setp{} {}, {}, {}", is_float(from) ? ".neu.f32" : ".ne" + untyped(register_bits({from})),
+                name, value, is_float(from) ? "0f00000000" : "0");
     } else {
-      const char* rounding = is_float(to) && !narrow_float ? ".rn" : is_float(from) && !is_float(to) ? ".rzi" : "";
+      const char* rounding = is_float(to) && !narrow_float     ? ".rn"
+                             : is_float(from) && !is_float(to) ? ".rzi"
+                                                               : "";
       // PTX converts no byte to or from bf16.
       const bool widens = byte_size(from) == 1 && is_float(to);
-      out_.line("cvt{}{}{} {}, {}", rounding, typed(to), typed(widens ? Scalar::i32 : from), name, widens ? cast_to_new(Scalar::i32, value, from) : value);
+      out_.line("cvt{}{}{} {}, {}", rounding, typed(to), typed(widens ? Scalar::i32 : from), name,
+                widens ? cast_to_new(Scalar::i32, value, from) : value);
       if (to == Scalar::i8) out_.line("and.b16 {0}, {0}, 0xff", name);
       if (is_float(from) && to == Scalar::i64) zero_if_nan(name, value);
     }
@@ -149,14 +173,18 @@ class ArithmeticPrinter {
   }
 
   void pack() {
-    if (byte_size(type_.element) == 2) return out_.line("mov.b32 {}, {{{}, {}}}", result_, operand(0), operand(1));
-    for (std::size_t i = 0; i < op_.operands.size(); ++i) out_.line("mov.b32 {}, {}", out_.registers(op_.result())[i], operand(i));
+    if (byte_size(type_.element) == 2)
+      return out_.line("mov.b32 {}, {{{}, {}}}", result_, operand(0), operand(1));
+    for (std::size_t i = 0; i < op_.operands.size(); ++i)
+      out_.line("mov.b32 {}, {}", out_.registers(op_.result())[i], operand(i));
   }
 
   void extract() {
     const std::uint64_t position = op_.get<ir::Bits>().value;
-    if (bits_ == 32) return out_.line("mov.b32 {}, {}", result_, out_.registers(op_.operands.front())[position]);
-    out_.line("mov.b32 {{{}, {}}}, {}", position == 0 ? result_ : "_", position == 0 ? "_" : result_, operand(0));
+    if (bits_ == 32)
+      return out_.line("mov.b32 {}, {}", result_, out_.registers(op_.operands.front())[position]);
+    out_.line("mov.b32 {{{}, {}}}, {}", position == 0 ? result_ : "_", position == 0 ? "_" : result_,
+              operand(0));
   }
 
   void from_table() {
@@ -166,15 +194,18 @@ class ArithmeticPrinter {
     if (op_.code == Opcode::divide && is_float(element) && element != Scalar::f32) {
       // f32 has more than twice the digits, so rounding twice gives the same as rounding once.
       const std::string wide = out_.temporary(32);
-      out_.line("div.rn.f32 {}, {}, {}", wide, cast_to_new(Scalar::f32, operand(0), element), cast_to_new(Scalar::f32, operand(1), element));
+      out_.line("div.rn.f32 {}, {}, {}", wide, cast_to_new(Scalar::f32, operand(0), element),
+                cast_to_new(Scalar::f32, operand(1), element));
       return cast(result_, element, wide, Scalar::f32);
     }
-    out_.line("{}{} {}, {}{}", is_float(element) ? spelling->for_floats : spelling->for_integers, typed(element, source().width), result_, operand(0),
+    out_.line("{}{} {}, {}{}", is_float(element) ? spelling->for_floats : spelling->for_integers,
+              typed(element, source().width), result_, operand(0),
               op_.operands.size() == 2 ? ", " + operand(1) : "");
     if (!is_float(element) && (op_.code == Opcode::divide || op_.code == Opcode::remainder)) {
       const std::string by_zero = out_.temporary(1);
       out_.line("setp.eq{} {}, {}, 0", untyped(bits_), by_zero, operand(1));
-      out_.line("selp{0} {1}, {2}, {1}, {3}", untyped(bits_), result_, op_.code == Opcode::divide ? "0" : operand(0), by_zero);
+      out_.line("selp{0} {1}, {2}, {1}, {3}", untyped(bits_), result_,
+                op_.code == Opcode::divide ? "0" : operand(0), by_zero);
     }
   }
 

@@ -21,32 +21,50 @@ class EffectPrinter {
       case Opcode::store:
       case Opcode::atomic_add: access(); break;
       case Opcode::store_matrix:
-        out_.line("{}stmatrix.sync.aligned.m8n8.x4{}.shared.b16 [{}], {}", when_, op_.get<ir::Access>().transposed ? ".trans" : "", shared(0), out_.list(op_.operands.front()));
+        out_.line("{}stmatrix.sync.aligned.m8n8.x4{}.shared.b16 [{}], {}", when_,
+                  op_.get<ir::Access>().transposed ? ".trans" : "", shared(0),
+                  out_.list(op_.operands.front()));
         break;
-      case Opcode::shuffle: out_.line("shfl.sync.bfly.b32 {}, {}, {}, 31, -1", out_.reg(op_.result()), out_.reg(op_.operands.front()), number()); break;
+      case Opcode::shuffle:
+        out_.line("shfl.sync.bfly.b32 {}, {}, {}, 31, -1", out_.reg(op_.result()),
+                  out_.reg(op_.operands.front()), number());
+        break;
       case Opcode::elect: out_.line("elect.sync _|{}, -1", out_.reg(op_.result())); break;
       case Opcode::pin: out_.move(op_.results, op_.operands); break;
       case Opcode::warp_sync: out_.line("bar.warp.sync -1"); break;
-      case Opcode::barrier: out_.line("bar.sync {}, {}", op_.get<ir::Barrier>().id, op_.get<ir::Barrier>().waves * kWaveLanes); break;
+      case Opcode::barrier:
+        out_.line("bar.sync {}, {}", op_.get<ir::Barrier>().id, op_.get<ir::Barrier>().waves * kWaveLanes);
+        break;
       case Opcode::cluster_barrier:
         out_.line("barrier.cluster.arrive");
         out_.line("barrier.cluster.wait");
         break;
       case Opcode::proxy_fence: out_.line("fence.proxy.async.shared::cta"); break;
-      case Opcode::set_registers: out_.line("setmaxnreg.{}.sync.aligned.u32 {}", number() == kProducerRegisters ? "dec" : "inc", number()); break;
-      case Opcode::mbarrier_init: out_.line("{}mbarrier.init.shared::cta.b64 [{}], {}", when_, shared(0), number()); break;
-      case Opcode::mbarrier_expect: out_.line("{}mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {}", when_, shared(0), number()); break;
+      case Opcode::set_registers:
+        out_.line("setmaxnreg.{}.sync.aligned.u32 {}", number() == kProducerRegisters ? "dec" : "inc",
+                  number());
+        break;
+      case Opcode::mbarrier_init:
+        out_.line("{}mbarrier.init.shared::cta.b64 [{}], {}", when_, shared(0), number());
+        break;
+      case Opcode::mbarrier_expect:
+        out_.line("{}mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {}", when_, shared(0), number());
+        break;
       case Opcode::mbarrier_arrive: arrive(); break;
       case Opcode::mbarrier_wait: wait(); break;
       case Opcode::bulk_load:
       case Opcode::tensor_load:
       case Opcode::tensor_store: transfer(); break;
       case Opcode::store_commit: out_.line("{}cp.async.bulk.commit_group", when_); break;
-      case Opcode::store_wait: out_.line("{}cp.async.bulk.wait_group.read {}", when_, op_.get<ir::Pending>().groups); break;
+      case Opcode::store_wait:
+        out_.line("{}cp.async.bulk.wait_group.read {}", when_, op_.get<ir::Pending>().groups);
+        break;
       case Opcode::wgmma_fence: out_.line("wgmma.fence.sync.aligned"); break;
       case Opcode::wgmma: product(); break;
       case Opcode::wgmma_commit: out_.line("wgmma.commit_group.sync.aligned"); break;
-      case Opcode::wait_products: out_.line("wgmma.wait_group.sync.aligned {}", op_.get<ir::Pending>().groups); break;
+      case Opcode::wait_products:
+        out_.line("wgmma.wait_group.sync.aligned {}", op_.get<ir::Pending>().groups);
+        break;
       default: return false;
     }
     return true;
@@ -63,24 +81,34 @@ class EffectPrinter {
     const ir::ValueId value = op_.code == Opcode::store ? op_.operands.front() : op_.result();
     const ir::Type& type = out_.type(value);
     if (op_.code != Opcode::store && !when_.empty()) {
-      for (const std::string& name : out_.registers(value)) out_.line("mov{} {}, 0", untyped(register_bits(type)), name);
+      for (const std::string& name : out_.registers(value))
+        out_.line("mov{} {}, 0", untyped(register_bits(type)), name);
     }
-    std::string memory = fmt::format("{}.{}", access.is_volatile && op_.code != Opcode::atomic_add ? ".volatile" : "", in_shared ? "shared" : "global");
+    std::string memory =
+        fmt::format("{}.{}", access.is_volatile && op_.code != Opcode::atomic_add ? ".volatile" : "",
+                    in_shared ? "shared" : "global");
     if (op_.code == Opcode::atomic_add) {
-      const std::string kind = is_float(type.element) ? fmt::format("{}.{}", type.element == Scalar::f32 ? "" : ".noftz", to_string(type.element)) : ".u32";
-      return out_.line("{}atom{}.add{} {}, [{}], {}", when_, memory, kind, out_.reg(value), address, out_.reg(op_.operands.front()));
+      const std::string kind =
+          is_float(type.element)
+              ? fmt::format("{}.{}", type.element == Scalar::f32 ? "" : ".noftz", to_string(type.element))
+              : ".u32";
+      return out_.line("{}atom{}.add{} {}, [{}], {}", when_, memory, kind, out_.reg(value), address,
+                       out_.reg(op_.operands.front()));
     }
     if (!in_shared && !access.is_volatile) {
       if (access.non_temporal) memory += ".cs";
       if (out_.function().is_read_only(access.buffer)) memory += ".nc";
     }
-    memory += fmt::format("{}.u{}", type.width > 1 ? fmt::format(".v{}", type.width) : "", 8 * byte_size(type.element));
-    if (op_.code == Opcode::load) return out_.line("{}ld{} {}, [{}]", when_, memory, out_.list(value), address);
+    memory += fmt::format("{}.u{}", type.width > 1 ? fmt::format(".v{}", type.width) : "",
+                          8 * byte_size(type.element));
+    if (op_.code == Opcode::load)
+      return out_.line("{}ld{} {}, [{}]", when_, memory, out_.list(value), address);
     out_.line("{}st{} [{}], {}", when_, memory, address, out_.list(value));
   }
 
   void arrive() {
-    if (op_.indices.size() == 1) return out_.line("{}mbarrier.arrive.shared::cta.b64 _, [{}]", when_, shared(0));
+    if (op_.indices.size() == 1)
+      return out_.line("{}mbarrier.arrive.shared::cta.b64 _, [{}]", when_, shared(0));
     const std::string remote = out_.temporary(32);
     out_.line("add.s32 {}, {}, {}", remote, out_.index(op_.indices[0]), kArena);
     out_.line("{0}mapa.shared::cluster.u32 {1}, {1}, {2}", when_, remote, out_.index(op_.indices[1]));
@@ -111,30 +139,35 @@ class EffectPrinter {
       name += fmt::format(".tensor.{}d", op_.indices.size() - first);
       global = fmt::format("[%map{}, {{{}}}]", transfer.map, coordinates);
     }
-    if (op_.code == Opcode::tensor_store) return out_.line("{}{}.global.shared::cta.bulk_group {}, [{}]", when_, name, global, shared(0));
-    out_.line("{}{}.shared::cluster.global.mbarrier::complete_tx::bytes{} [{}], {}, [{}]{}", when_, name, transfer.multicast ? ".multicast::cluster" : "",
-              shared(0), global, shared(1), transfer.multicast ? fmt::format(", {}", (1 << out_.function().grid.cluster) - 1) : "");
+    if (op_.code == Opcode::tensor_store)
+      return out_.line("{}{}.global.shared::cta.bulk_group {}, [{}]", when_, name, global, shared(0));
+    out_.line("{}{}.shared::cluster.global.mbarrier::complete_tx::bytes{} [{}], {}, [{}]{}", when_, name,
+              transfer.multicast ? ".multicast::cluster" : "", shared(0), global, shared(1),
+              transfer.multicast ? fmt::format(", {}", (1 << out_.function().grid.cluster) - 1) : "");
   }
 
-  /// PTX ISA, "Matrix Descriptor Format": the start and the two offsets count 16 bytes, from bits 0, 16 and 32,
-  /// and the top two bits are 1, 2 or 3 for a swizzle of 128, 64 or 32 bytes.
+  /// PTX ISA, "Matrix Descriptor Format": the start and the two offsets count 16 bytes, from bits 0, 16 and
+  /// 32, and the top two bits are 1, 2 or 3 for a swizzle of 128, 64 or 32 bytes.
   std::string descriptor(const Expr& start, const ir::MatrixDescriptor& fields) {
     const std::string low = out_.temporary(32);
     std::string whole = out_.temporary(64);
     const unsigned mode = 8 - std::countr_zero(static_cast<unsigned>(fields.swizzle_bytes));
     out_.line("add.s32 {}, %arena_units, {}", low, out_.index(start.variable_part()));
     out_.line("add.s32 {0}, {0}, {1}", low, start.constant() + (fields.leading_bytes / 16 << 16));
-    out_.line("mov.b64 {}, {{{}, {:#x}}}", whole, low, mode << 30 | static_cast<unsigned>(fields.stride_bytes / 16));
+    out_.line("mov.b64 {}, {{{}, {:#x}}}", whole, low,
+              mode << 30 | static_cast<unsigned>(fields.stride_bytes / 16));
     return whole;
   }
 
   void product() {
     const auto& wgmma = op_.get<ir::Wgmma>();
     const bool a_in_registers = op_.operands.size() == 2;
-    const std::string a = a_in_registers ? out_.list(op_.operands[1]) : descriptor(op_.indices.front(), wgmma.a);
+    const std::string a =
+        a_in_registers ? out_.list(op_.operands[1]) : descriptor(op_.indices.front(), wgmma.a);
     const std::string b = descriptor(op_.indices.back(), wgmma.b);
     out_.share_registers(op_.result(), op_.operands.front());
-    out_.line("wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, {4}, 1, 1, 1, {5}{6:d}", wgmma.n, to_string(wgmma.element), out_.list(op_.result()), a, b,
+    out_.line("wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, {4}, 1, 1, 1, {5}{6:d}", wgmma.n,
+              to_string(wgmma.element), out_.list(op_.result()), a, b,
               a_in_registers ? "" : fmt::format("{:d}, ", wgmma.a.transposed), wgmma.b.transposed);
   }
 

@@ -50,7 +50,8 @@ void Writer::move(const std::vector<ir::ValueId>& to, const std::vector<ir::Valu
   std::string second_half;
   for (std::size_t i = 0; i < to.size(); ++i) {
     const std::string kind = untyped(register_bits(type(to[i])));
-    const bool overwritten = std::ranges::any_of(to, [&](ir::ValueId other) { return other != to[i] && reg(other) == reg(from[i]); });
+    const bool overwritten = std::ranges::any_of(
+        to, [&](ir::ValueId other) { return other != to[i] && reg(other) == reg(from[i]); });
     for (std::size_t part = 0; part < registers(to[i]).size(); ++part) {
       std::string source = registers(from[i])[part];
       if (source == registers(to[i])[part]) continue;
@@ -85,7 +86,9 @@ std::string Writer::address(const Expr& expr, bool shared) {
 std::string Writer::finish() const {
   std::string declarations = fmt::format("  .reg .b32 {};\n", kArena);
   for (std::size_t kind = 0; kind < counts_.size(); ++kind) {
-    if (counts_[kind] > 0) declarations += fmt::format("  .reg {} {}<{}>;\n", untyped(kClassBits[kind]), kClassNames[kind], counts_[kind]);
+    if (counts_[kind] > 0)
+      declarations +=
+          fmt::format("  .reg {} {}<{}>;\n", untyped(kClassBits[kind]), kClassNames[kind], counts_[kind]);
   }
   return declarations + "\n" + text_;
 }

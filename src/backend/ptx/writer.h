@@ -28,8 +28,8 @@ class Writer {
 
   /// A new register of 1 (a predicate), 16, 32 or 64 bits.
   std::string temporary(int bits);
-  /// The value's registers, which are new on first use. Bytes are held zero-extended in 16 bits, and a pair of
-  /// 16-bit elements in one register.
+  /// The value's registers, which are new on first use. Bytes are held zero-extended in 16 bits, and a pair
+  /// of 16-bit elements in one register.
   const std::vector<std::string>& registers(ir::ValueId value);
   const std::string& reg(ir::ValueId value) { return registers(value).front(); }
   /// One register, or several in braces.
