@@ -1,0 +1,46 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <optional>
+#include <string>
+
+#include "swell/compile.h"
+
+namespace swell::test {
+
+/// A fixture whose tests run on `cpu`, `sim:sm_90a` and `cuda`, under names that end in cpu, sim and cuda.
+/// Without a GPU the last are skipped, or fail if the environment variable SWELL_REQUIRE_GPU is set.
+class DeviceTest : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override;
+
+  const Device& device() const { return *device_; }
+  bool on_cpu() const { return GetParam() == "cpu"; }
+  bool on_simulator() const { return GetParam() == "sim:sm_90a"; }
+  bool on_gpu() const { return GetParam() == "cuda"; }
+
+  /// As swell::run, and gives the kernel that ran. It also calls `expect_assembles`.
+  CompiledKernel run(const Kernel& kernel, const Schedule& schedule, const Arguments& arguments,
+                     const JitOptions& options = {}) const;
+
+  /// In the simulator's instance, and where ptxas is installed, checks that ptxas takes the kernel's PTX.
+  void expect_assembles(const CompiledKernel& kernel) const;
+
+ private:
+  std::optional<Device> device_;
+};
+
+/// "cpu", "sim" or "cuda".
+std::string device_label(const testing::TestParamInfo<std::string>& info);
+
+}  // namespace swell::test
+
+/// Declares `Suite`, for TEST_P(Suite, Behaviour), as a DeviceTest with an instance for each device.
+#define SWELL_DEVICE_SUITE(Suite)                    \
+  class Suite : public ::swell::test::DeviceTest {}; \
+  SWELL_ON_EVERY_DEVICE(Suite)
+
+/// Gives a fixture that derives from DeviceTest an instance for each device.
+#define SWELL_ON_EVERY_DEVICE(Suite) \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("cpu", "sim:sm_90a", "cuda"), ::swell::test::device_label)
