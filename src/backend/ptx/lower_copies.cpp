@@ -54,13 +54,12 @@ class RingCode {
     builder_.add(std::move(arrive));
   }
 
-  void initialize() {
-    for (int first = 0; first < ring_.slots; first += function_.grid.lanes) {
-      const Expr slot = builder_.lane() + first;
-      const std::vector<Expr> guards = {-builder_.wave(), ring_.slots - 1 - slot};
-      const auto readers = static_cast<std::uint64_t>(function_.grid.waves) * fillers();
-      builder_.add({Opcode::mbarrier_init, {}, {full(slot)}, ir::Bits{1}, guards});
-      builder_.add({Opcode::mbarrier_init, {}, {empty(slot)}, ir::Bits{readers}, guards});
+  /// Appends the code that one lane runs first.
+  void initialize(ValueId elected) {
+    const auto readers = static_cast<std::uint64_t>(function_.grid.waves) * fillers();
+    for (int slot = 0; slot < ring_.slots; ++slot) {
+      builder_.add({Opcode::mbarrier_init, {}, {full(slot)}, ir::Bits{1}, {}, elected});
+      builder_.add({Opcode::mbarrier_init, {}, {empty(slot)}, ir::Bits{readers}, {}, elected});
     }
   }
 
@@ -169,8 +168,13 @@ void open_rings(ThreadBuilder& builder) {
           builder.add({.code = Opcode::constant, .attribute = start}, {Scalar::i32}, {0, last}));
     }
   }
-  for (int ring = 0; ring < std::ssize(function.rings); ++ring) RingCode(builder, ring).initialize();
+  std::vector<ir::Op> setup;
+  std::vector<ir::Op>& outer = builder.redirect(setup);
+  const ValueId elected = builder.add({Opcode::elect}, {Scalar::boolean});
+  for (int ring = 0; ring < std::ssize(function.rings); ++ring) RingCode(builder, ring).initialize(elected);
   builder.add({Opcode::proxy_fence});
+  builder.redirect(outer);
+  builder.branch(builder.test({-builder.wave()}), std::move(setup));
   if (std::ranges::any_of(function.rings, &ir::Ring::multicast)) {
     builder.add({Opcode::cluster_barrier});
   } else {
