@@ -56,42 +56,68 @@ Addresses locate(const Interpreter& interpreter, const ir::Op& op, const Array& 
   return {sum_terms(std::move(row_terms), axes), sum_terms(std::move(column_terms), axes), on};
 }
 
+/// Whether every row lies densely in memory. `column_part` has the rows' axis, or none at all.
+bool has_dense_rows(const Elements& column_part, std::int64_t length) {
+  const auto* offsets = column_part.words<std::uint64_t>();
+  const auto jumps = [](std::uint64_t offset, std::uint64_t next) { return next != offset + 1; };
+  return column_part.size() == length &&
+         std::adjacent_find(offsets, offsets + length, jumps) == offsets + length;
+}
+
 /// Calls `visit` with the number and the offset of each element that is on.
 template <class Visit>
 void for_each_element(const Addresses& addresses, const Axes& axes, Visit visit) {
   const Rows rows = rows_of(*addresses.row_part, axes), columns = rows_of(*addresses.column_part, axes);
   const Rows masks = addresses.on ? rows_of(*addresses.on, axes) : Rows{};
-  const std::int64_t length = rows.length, step = columns.step;
+  const std::int64_t length = rows.length, step = columns.step, mask_step = masks.step;
+  const bool dense = has_dense_rows(*addresses.column_part, length);
   for (std::size_t row = 0; row < rows.starts.size(); ++row) {
     const std::uint64_t base = addresses.row_part->bits(rows.starts[row]);
     const auto* offsets = addresses.column_part->words<std::uint64_t>() + columns.starts[row];
     const auto* on = addresses.on ? addresses.on->words<std::uint32_t>() + masks.starts[row] : nullptr;
     const std::int64_t first = static_cast<std::int64_t>(row) * length;
+    if (on != nullptr && mask_step == 0 && *on == 0) continue;
+    if (dense && mask_step == 0) {
+      const auto start = static_cast<std::int64_t>(base + *offsets);
+      for (std::int64_t i = 0; i < length; ++i) visit(first + i, start + i);
+      continue;
+    }
     for (std::int64_t i = 0; i < length; ++i) {
-      if (on == nullptr || on[i * masks.step] != 0) {
+      if (on == nullptr || on[i * mask_step] != 0) {
         visit(first + i, static_cast<std::int64_t>(base + offsets[i * step]));
       }
     }
   }
 }
 
+/// Loads into `result`, or if there is none stores `operand`.
 template <class Stored>
-void gather(const Addresses& addresses, const void* data, Elements& result) {
-  for_each_element(addresses, result.axes(),
-                   [from = static_cast<const Stored*>(data), to = result.words<std::uint32_t>()](
-                       std::int64_t i, std::int64_t offset) { to[i] = from[offset]; });
+void move_words(const Addresses& addresses, Stored* memory, const Elements* operand, Elements* result) {
+  if (result != nullptr) {
+    for_each_element(addresses, result->axes(),
+                     [memory, to = result->words<std::uint32_t>()](std::int64_t i, std::int64_t offset) {
+                       to[i] = memory[offset];
+                     });
+  } else {
+    for_each_element(addresses, operand->axes(),
+                     [memory, from = operand->words<std::uint32_t>()](std::int64_t i, std::int64_t offset) {
+                       memory[offset] = static_cast<Stored>(from[i]);
+                     });
+  }
 }
 
-/// The quick way for the loads that carry nearly all the data. False if it does not apply.
-bool load_plainly(const ir::Op& op, const Array& array, const Addresses& addresses, Elements& result) {
-  if (op.code != Opcode::load || op.get<ir::Access>().is_volatile || array.shared) return false;
-  if (result.is_wide() || result.type() == Scalar::boolean) return false;
-  switch (byte_size(result.type())) {
-    case 1: gather<std::uint8_t>(addresses, array.view.data, result); break;
-    case 2: gather<std::uint16_t>(addresses, array.view.data, result); break;
-    default: gather<std::uint32_t>(addresses, array.view.data, result);
+/// The quick way for the loads and stores that carry nearly all the data. False if it does not apply.
+bool move_plainly(const ir::Op& op, const Array& array, const Addresses& addresses, const Elements* operand,
+                  Elements* result) {
+  if (op.code == Opcode::atomic_add || op.get<ir::Access>().is_volatile || array.shared) return false;
+  if (array.view.type == Scalar::boolean || (operand != nullptr && operand->has_poison())) return false;
+  void* data = array.view.data;
+  switch (byte_size(array.view.type)) {
+    case 1: move_words(addresses, static_cast<std::uint8_t*>(data), operand, result); return true;
+    case 2: move_words(addresses, static_cast<std::uint16_t*>(data), operand, result); return true;
+    case 4: move_words(addresses, static_cast<std::uint32_t*>(data), operand, result); return true;
+    default: return false;
   }
-  return true;
 }
 
 }  // namespace
@@ -107,7 +133,7 @@ void access(const ir::Function& function, Interpreter& interpreter, const ir::Op
   if (result && addresses.on) {
     std::fill_n(result->words<std::byte>(), result->size() * (result->is_wide() ? 8 : 4), std::byte{0});
   }
-  if (!result || !load_plainly(op, array, addresses, *result)) {
+  if (!move_plainly(op, array, addresses, operand.get(), result.get())) {
     for_each_element(addresses, type.axes, [&](std::int64_t i, std::int64_t offset) {
       Number number = operand ? Number{operand->bits(i), operand->poison(i)} : Number{};
       if (array.shared) {
