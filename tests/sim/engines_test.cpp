@@ -1,6 +1,8 @@
 // The copy engine's and the tensor cores' layouts, and the rules for the latter's registers.
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "builder.h"

@@ -1,6 +1,7 @@
 // What single waves do: arithmetic, vectors, control flow and accesses.
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "builder.h"
