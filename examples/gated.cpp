@@ -30,11 +30,11 @@ Schedule gated_schedule(std::int64_t tokens) {
         .waves({{N, 4}, {K, 4}})
         .stage({"x", "w1", "w3"}, {.ahead = 5, .by = Role::producer});
   }
-  return schedule.tile({{M, 128}, {N, 128}, {K, 64}})
+  return schedule.tile({{M, 128}, {N, 128}, {K, 128}})
       .waves({{N, 8}})
       .cluster(N, 2)
       .bands(N, 16)
-      .stage({"x", "w1", "w3"}, {.ahead = 5, .by = Role::producer})
+      .stage({"x", "w1", "w3"}, {.ahead = 2, .by = Role::producer})
       .stage({"y"});
 }
 

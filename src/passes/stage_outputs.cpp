@@ -18,6 +18,9 @@ std::optional<Obstacle> check_write(const ir::Function& function, const Box& box
   const bool whole =
       std::ranges::all_of(array.axes, [](const ir::Axis& axis) { return axis.dim >= 0 || axis.extent == 1; });
   if (!whole) return "its tile does not fill a box";
+  if (std::ranges::any_of(box.origin, [](const Expr& start) { return start.range().low < 0; })) {
+    return "its tile may start before the tensor";
+  }
   if (buffer.shape[array_order(buffer).back()] * byte_size(buffer.element) % engine.global_alignment_bytes !=
       0) {
     return fmt::format("its rows are not known to be multiples of {} bytes", engine.global_alignment_bytes);

@@ -1,0 +1,62 @@
+#include "gemm_reference.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <random>
+
+#include "common/matrices.h"
+
+namespace swell::test {
+
+double mxfp4_value(const PackedMatrix& matrix, std::int64_t row, std::int64_t k) {
+  constexpr std::array<double, 8> kMagnitudes = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
+  const std::int64_t position = row * matrix.columns() + k;
+  const int code = matrix.part("").as<std::uint8_t>()[position / 2] >> (k % 2 * 4) & 15;
+  const int scale = matrix.part("_scale").as<std::uint8_t>()[position / 32];
+  return scale == 255 ? NAN : std::ldexp(code >= 8 ? -kMagnitudes[code - 8] : kMagnitudes[code], scale - 127);
+}
+
+KnownMatrix exact_matrix(Format format, std::int64_t rows, std::int64_t columns, std::uint32_t seed) {
+  std::vector<double> values(rows * columns);
+  if (format == Format::mxfp4) {
+    PackedMatrix matrix = random_mxfp4(rows, columns, seed, 126, 129);
+    for (std::int64_t i = 0; i < rows * columns; ++i)
+      values[i] = mxfp4_value(matrix, i / columns, i % columns);
+    return {std::move(matrix), std::move(values)};
+  }
+  std::mt19937 random(seed);
+  std::ranges::generate(values, [&] { return (static_cast<int>(random() % 15) - 7) / 2.0; });
+  return {wrap({format}, rows, columns,
+               Array::from_doubles(storage_type(format), {rows, columns}, values).view()),
+          values};
+}
+
+PackedMatrix uniform_mxfp4(std::int64_t rows, std::int64_t columns, std::uint8_t data, std::uint8_t scale) {
+  return wrap({Format::mxfp4}, rows, columns, filled(u8, {rows, columns / 2}, data).view(),
+              filled(u8, {rows, columns / 32}, scale).view());
+}
+
+Array product_of(const KnownMatrix& a, const KnownMatrix& b, Scalar type) {
+  const std::int64_t m = a.matrix.rows(), n = b.matrix.rows(), k = a.matrix.columns();
+  std::vector<double> sums(m * n);
+  for (std::int64_t i = 0; i < m * n; ++i) {
+    const double *left = a.values.data() + i / n * k, *right = b.values.data() + i % n * k;
+    double sum = 0;
+    for (std::int64_t j = 0; j < k; ++j) sum += left[j] * right[j];
+    sums[i] = sum;
+  }
+  return Array::from_doubles(type, {m, n}, sums);
+}
+
+Array filled(Scalar type, const Shape& shape, double value) {
+  return Array::from_doubles(type, shape, std::vector<double>(Array(type, shape).size(), value));
+}
+
+Array poisoned(Scalar type, const Shape& shape) {
+  Array array(type, shape);
+  std::ranges::fill(array.bytes(), std::byte{0xFF});
+  return array;
+}
+
+}  // namespace swell::test
