@@ -24,6 +24,8 @@ struct GemmProblem {
   /// Along M, N and K.
   std::optional<std::array<std::int64_t, 3>> tile, waves;
   std::optional<int> stages;
+  /// The rows of the matrix instruction on AMD's chips: 16 or 32.
+  std::optional<int> instruction;
 };
 
 /// A schedule for gemm_kernel, with no assumptions.

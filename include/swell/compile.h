@@ -27,6 +27,8 @@ struct ArrayFacts {
   /// A power of two from the element's size to 16. It divides the address, and the byte strides that a
   /// launch gives. Those may be 0 only if this is the element's size.
   int alignment_bytes = 16;
+  /// From its first byte to its last it spans less than 2^30 bytes, so AMD's chips can use 32-bit offsets.
+  bool small = true;
 };
 
 /// What `compile` knows besides the kernel and its schedule.
@@ -39,19 +41,19 @@ struct CompileOptions {
   std::map<std::string, ArrayFacts> arrays;
 };
 
-/// The three levels of the IR, and the text for the chip.
-enum class Form : std::uint8_t { tile, distributed, thread, assembly };
+/// The three levels of the IR, LLVM's IR (only for AMD's chips), and the text for the chip.
+enum class Form : std::uint8_t { tile, distributed, thread, llvm, assembly };
 
 /// A kernel compiled for one target. Immutable, cheap to copy, and safe to use from several threads.
 class CompiledKernel {
  public:
-  /// The IR at a level, or the PTX. The target `cpu` has only `tile`.
+  /// The IR at a level, or the PTX or AMD assembly. The target `cpu` has only `tile`.
   std::string text(Form form) const;
-  /// The bytes of a cubin. Needs `ptxas`, on PATH or under CUDA_HOME.
+  /// The bytes of an HSA code object, or of a cubin, which needs `ptxas` on PATH or under CUDA_HOME.
   std::string binary() const;
   /// A C header that holds the PTX, and launches it through the CUDA driver without Swell.
   std::string header() const;
-  /// Resources and instruction counts. Runs `ptxas`, or else the driver, to count registers.
+  /// Resources and instruction counts. For NVIDIA, runs `ptxas` or the driver to count registers.
   Explanation explain() const;
 
   /// Checks tensors in the device's memory against what was compiled, and starts the kernel. Every launch

@@ -14,8 +14,8 @@ class Executor;
 struct Access;
 }  // namespace runtime
 
-/// A queue of work: on `cuda` a CUstream or cudaStream_t, by default the null stream. Other devices finish
-/// each launch before it returns, and ignore this.
+/// A queue of work: a cudaStream_t on `cuda`, a hipStream_t on `hip`, by default the null stream. Other
+/// devices finish each launch before it returns, and ignore this.
 struct Stream {
   void* handle = nullptr;
 };

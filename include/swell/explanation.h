@@ -25,6 +25,15 @@ struct Explanation {
     std::vector<Count> counts;
   };
 
+  /// The loop of an AMD code object that has the most matrix instructions, counted from its disassembly.
+  struct SteadyLoop {
+    /// How many of the author's steps one trip takes. The counts are for a trip, and for one wave.
+    int steps = 1;
+    /// By kind, as "matrix" or "scalar"; and by mnemonic, where a memory access has the bytes of a lane.
+    std::vector<Count> kinds, instructions;
+    double others_per_matrix = 0;
+  };
+
   std::string kernel, target, schedule;
   /// Of one workgroup. 0 for `cpu`.
   int threads = 0;
@@ -44,6 +53,13 @@ struct Explanation {
   std::string registers_source;
   /// The assembler's warnings, such as that it had to serialize products.
   std::vector<std::string> warnings;
+
+  /// The rest is only for AMD's chips.
+  std::optional<SteadyLoop> steady_loop;
+  /// How many of `registers` are accumulators; and a wave's scalar registers.
+  std::optional<int> accumulator_registers, scalar_registers;
+  /// How many workgroups fit on one processor at a time.
+  std::optional<int> occupancy;
 };
 
 /// The same as lines of text.

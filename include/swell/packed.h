@@ -47,7 +47,7 @@ class PackedMatrix {
 };
 
 /// Copies host arrays that already hold a matrix in `packing`, whoever packed them. Only row-major parts
-/// need their usual shape; scales may have more rows than the matrix.
+/// need their usual shape; MX scales may have more rows than the matrix. 8-bit floats may come as u8.
 PackedMatrix wrap(Packing packing, std::int64_t rows, std::int64_t columns, const ArrayView& data,
                   const std::optional<ArrayView>& scales = {});
 
@@ -58,7 +58,7 @@ PackedMatrix pack(const PackedMatrix& matrix, DataLayout layout,
 /// The same matrix with row-major data and scales: the bytes that it was packed from.
 PackedMatrix unpack(const PackedMatrix& matrix);
 
-/// The fastest layout on `target` ("sm_90a" or "cpu") that is right for these numbers.
+/// The fastest layout on `target` (a chip, or "cpu") that is right for these numbers.
 DataLayout native_layout(std::string_view target, const PackedMatrix& matrix);
 
 }  // namespace swell

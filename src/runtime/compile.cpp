@@ -88,6 +88,7 @@ CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Com
 std::string CompiledKernel::text(Form form) const {
   if (form == Form::tile) return ir::to_string(program_->tile);
   require_chip(*program_);
+  if (form == Form::llvm) fail("{} is not compiled through LLVM; ask for its assembly", program_->target);
   if (form == Form::assembly) return program_->assembly;
   return ir::to_string(form == Form::distributed ? program_->distributed : program_->thread);
 }
