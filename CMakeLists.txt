@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(swell VERSION 0.1.0 LANGUAGES CXX)
 
 option(SWELL_BUILD_TESTS "Build the tests" ON)
+option(SWELL_WITH_LLVM "Build the LLVM component, which AMD's chips need, if LLVM 22 is found" ON)
 
 include(cmake/toolchain.cmake)
 
@@ -51,11 +52,14 @@ endfunction()
 
 # The compiler. Only include/ is public.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/backend/llvm/component/")
 swell_add_library(swell SOURCES ${sources} INCLUDES include)
 target_include_directories(swell PRIVATE src)
 target_link_libraries(swell
   PRIVATE swell_fmt nlohmann_json::nlohmann_json Eigen3::Eigen Threads::Threads ${CMAKE_DL_LIBS})
 target_precompile_headers(swell PRIVATE ${SWELL_COMMON_HEADERS})
+
+include(cmake/llvm_component.cmake)
 
 # Only these folders loop over whole tensors, and so repay the time that optimizing them takes.
 # GCC 12 crashes on a header that was precompiled at another level.

@@ -23,4 +23,5 @@ format:
 
 configure:
 	@scripts/install-deps.sh build
+	@scripts/install-deps.sh amd || echo "Building without LLVM 22, and so without AMD's chips." >&2
 	cmake -S . -B $(BUILD_DIR) -G Ninja $(CMAKE_FLAGS)

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for the named groups. Elsewhere it says what is needed.
-# Usage: scripts/install-deps.sh [build] [demo] [lint] [python]
+# Usage: scripts/install-deps.sh [build] [amd] [demo] [lint] [python]
 set -euo pipefail
 
-# Each need is PACKAGE:PROOF, where the proof is a command or a header that the package brings.
+# Each need is PACKAGE:PROOF, where the proof is a command, a header or a file that the package brings.
 needs_of() {
   case $1 in
     build)
@@ -13,10 +13,17 @@ needs_of() {
       # These only make the build faster, so other systems need not have them.
       if is_debian; then echo ccache:ccache mold:mold; fi
       ;;
+    # Without these, all but AMD's chips works, so other systems need not have them.
+    amd)
+      if is_debian; then
+        echo llvm-22-dev:llvm-22/llvm/IR/Module.h liblld-22-dev:/usr/lib/llvm-22/lib/liblldELF.a \
+          libpolly-22-dev:/usr/lib/llvm-22/lib/libPolly.a llvm-22:llvm-config-22 zlib1g-dev:zlib.h libzstd-dev:zstd.h
+      fi
+      ;;
     demo) echo curl:curl ca-certificates:update-ca-certificates ;;
     lint) echo git:git clang-format-22:clang-format-22 clang-tidy-22:clang-tidy-22 ;;
     python) echo python3-venv:ensurepip.py ;;
-    *) echo "unknown group '$1'; the groups are build, demo, lint and python" >&2 && return 2 ;;
+    *) echo "unknown group '$1'; the groups are build, amd, demo, lint and python" >&2 && return 2 ;;
   esac
 }
 
@@ -32,6 +39,7 @@ is_present() {
       done
       return 1
       ;;
+    /*) [[ -e $1 ]] ;;
     *.py) python3 -c "import ${1%.py}" 2>/dev/null ;;
     *) PATH=$PATH:/usr/sbin command -v "$1" >/dev/null ;;
   esac

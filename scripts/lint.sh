@@ -12,7 +12,7 @@ for file in "$@"; do files+=("$(realpath -e --relative-to="$root" "$file")"); do
 
 cd "$root"
 build_dir=${BUILD_DIR:-build}
-scripts/install-deps.sh build lint
+scripts/install-deps.sh build amd lint
 if (($# == 0)); then
   if [[ -e .git ]]; then
     listing=$(git ls-files --cached --others --exclude-standard)
