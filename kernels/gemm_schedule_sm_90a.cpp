@@ -54,9 +54,10 @@ Triple choose_tile(const GemmProblem& problem) {
         best = {tokens, rows, 64};
     }
   }
-  // Small tiles take deeper steps, so that a step moves 16 KiB or more.
+  // Small tiles take deeper steps, so that a step outweighs its waits.
+  const std::int64_t least_bytes = std::int64_t{best[0] < 96 ? 17 : 24} * 1024;
   const std::int64_t deepest = is_decoded(problem.a) ? 128 : 512;
-  while (bytes_of(problem.a, best[0], best[2]) + bytes_of(problem.b, best[1], best[2]) < 17 * 1024 &&
+  while (bytes_of(problem.a, best[0], best[2]) + bytes_of(problem.b, best[1], best[2]) < least_bytes &&
          best[2] < std::min(deepest, problem.k.value_or(deepest))) {
     best[2] *= 2;
   }

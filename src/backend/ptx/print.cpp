@@ -14,7 +14,9 @@ using ir::Opcode;
 
 void print_block(Writer& out, const ir::Block& block, const std::vector<ir::ValueId>& results);
 
-void print_loop(Writer& out, const ir::Op& op) {
+/// `wait` follows the loop and retires its last product. ptxas serializes every product unless that wait comes
+/// before the path that skips the loop joins in.
+void print_loop(Writer& out, const ir::Op& op, const ir::Op* wait) {
   const ir::Block& body = op.regions.front();
   const std::vector<ir::ValueId> carried(body.arguments.begin() + 1, body.arguments.end());
   const int bits = register_bits(out.type(body.arguments.front()));
@@ -31,6 +33,7 @@ void print_loop(Writer& out, const ir::Op& op) {
   // Counters are not negative, so that one which steps past the largest signed number still compares right.
   out.line("setp.lt.u{} {}, {}, {}", bits, more, counter, end);
   out.line("@{} bra.uni {}", more, top);
+  if (wait != nullptr) print_effect(out, *wait);
   out.raw(done + ":\n");
   for (std::size_t i = 0; i < carried.size(); ++i) out.share_registers(op.results[i], carried[i]);
 }
@@ -47,9 +50,11 @@ void print_branch(Writer& out, const ir::Op& op) {
 
 /// `results` receive what the block yields.
 void print_block(Writer& out, const ir::Block& block, const std::vector<ir::ValueId>& results) {
-  for (const ir::Op& op : block.ops) {
+  for (auto next = block.ops.begin(); next != block.ops.end();) {
+    const ir::Op& op = *next++;
     if (op.code == Opcode::loop) {
-      print_loop(out, op);
+      const bool waits = next != block.ops.end() && next->code == Opcode::wait_products;
+      print_loop(out, op, waits ? &*next++ : nullptr);
     } else if (op.code == Opcode::branch) {
       print_branch(out, op);
     } else if (op.code == Opcode::yield) {
