@@ -75,9 +75,9 @@ enum class Opcode : std::uint8_t {
   /// elements of the one dimension that the accumulator lacks. In distributed IR a and b may be shared
   /// arrays.
   mma,
-  /// [shape, until resolved] {Placement} A shared array that nothing has written.
+  /// [shape and padding, until resolved] {Placement} A shared array that nothing has written.
   allocate,
-  /// (shared array) [byte offset, then the shape until resolved] Its bytes as another array.
+  /// (shared array) [byte offset, then as `allocate`] Its bytes as another array.
   view,
 
   // Distributed IR.

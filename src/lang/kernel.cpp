@@ -116,7 +116,7 @@ Tensor add_shared(Trace& trace, TensorInfo info, Scalar type, ir::Op op, const S
                                        : trace.tile_size(info.dims[axis]));
   }
   op.indices.insert(op.indices.end(), info.shape.begin(), info.shape.end());
-  op.indices.back() = op.indices.back() + options.padding;
+  op.indices.emplace_back(options.padding);
   info.array = trace.add(std::move(op), {.element = type, .kind = ir::Type::Kind::shared});
   trace.function().values[info.array].name = info.name;
   return Internal::tensor(trace, std::move(info));

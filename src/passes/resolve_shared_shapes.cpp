@@ -23,21 +23,27 @@ std::int64_t known(const Expr& expr, std::string_view what, const ir::Value& arr
   return expr.constant();
 }
 
-void resolve(ir::Function& function, ir::Op& op) {
+/// Gives the array's shape without its padding.
+std::vector<std::int64_t> resolve(ir::Function& function, ir::Op& op) {
   ir::Value& array = function.values[op.result()];
   const std::size_t first = op.code == Opcode::view ? 1 : 0;
-  for (std::size_t axis = 0; first + axis < op.indices.size(); ++axis) {
+  const std::size_t rank = op.indices.size() - first - 1;
+  std::vector<std::int64_t> shape;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
     const std::int64_t extent = known(op.indices[first + axis], "shape", array, op.location);
     if (extent < 1)
       fail_at(op.location, "shared tensor {} has an empty shape: axis {} is {}", array.name, axis, extent);
-    if (extent > kMaxBytes / array.type.bytes()) {
+    const std::int64_t padding = axis + 1 == rank ? op.indices.back().constant() : 0;
+    if (extent > kMaxBytes / array.type.bytes() - padding) {
       fail_at(op.location, "shared tensor {} takes more than {} bytes; use smaller tiles", array.name,
               kMaxBytes);
     }
-    array.type.axes.push_back({ir::anonymous_dim(axis), extent});
+    shape.push_back(extent);
+    array.type.axes.push_back({ir::anonymous_dim(axis), extent + padding});
   }
   array.type.layout = layout::dense(array.type.axes);
   op.indices.resize(first);
+  return shape;
 }
 
 void check_view(const ir::Function& function, const ir::Op& op, const ir::Definitions& definitions) {
@@ -57,7 +63,8 @@ void check_view(const ir::Function& function, const ir::Op& op, const ir::Defini
   }
 }
 
-void check_tile_fits(const ir::Function& function, const ir::Op& op, const ir::Definitions& definitions) {
+void check_tile_fits(const ir::Function& function, const ir::Op& op, const std::vector<std::int64_t>& shape,
+                     const ir::Definitions& definitions) {
   const ir::Value& array = function.values[op.operands.front()];
   for (std::size_t axis = 0; axis < op.indices.size(); ++axis) {
     const ir::Op* iota =
@@ -65,11 +72,11 @@ void check_tile_fits(const ir::Function& function, const ir::Op& op, const ir::D
     if (iota == nullptr) continue;
     const ir::Axis tile = function.type(iota->result()).axes.front();
     const bool guarded = std::ranges::any_of(op.guards, [&](const Expr& guard) {
-      return (guard + op.indices[axis]).as_constant().value_or(tile.extent) < array.type.axes[axis].extent;
+      return (guard + op.indices[axis]).as_constant().value_or(tile.extent) < shape[axis];
     });
-    if (tile.extent > array.type.axes[axis].extent && !guarded) {
+    if (tile.extent > shape[axis] && !guarded) {
       fail_at(op.location, "a tile has {} elements along {}, and shared tensor {} only {}", tile.extent,
-              function.dimensions[tile.dim].name, array.name, array.type.axes[axis].extent);
+              function.dimensions[tile.dim].name, array.name, shape[axis]);
     }
   }
 }
@@ -78,11 +85,13 @@ void check_tile_fits(const ir::Function& function, const ir::Op& op, const ir::D
 
 void resolve_shared_shapes(ir::Function& function) {
   const ir::Definitions definitions = ir::definitions(function.body);
+  std::unordered_map<ir::ValueId, std::vector<std::int64_t>> shapes;
   ir::walk(function.body, [&](ir::Op& op) {
-    if (op.code == Opcode::allocate || op.code == Opcode::view) resolve(function, op);
+    if (op.code == Opcode::allocate || op.code == Opcode::view) shapes[op.result()] = resolve(function, op);
     if (op.code == Opcode::view) check_view(function, op, definitions);
     const auto* access = std::get_if<ir::Access>(&op.attribute);
-    if (access != nullptr && access->buffer == ir::kSharedMemory) check_tile_fits(function, op, definitions);
+    if (access != nullptr && access->buffer == ir::kSharedMemory)
+      check_tile_fits(function, op, shapes.at(op.operands.front()), definitions);
   });
 }
 
