@@ -36,7 +36,7 @@ class Advance {
       fail_at(directive,
               "{} cannot run ahead: it needs the {} at {}, which depends on earlier steps or on memory that "
               "changes; set ahead to 0",
-              name, ir::info(op.code).name, to_string(op.location));
+              name, op.code == Opcode::copy_in ? "load" : ir::info(op.code).name, to_string(op.location));
     }
   }
 
@@ -102,8 +102,9 @@ class Pipeliner {
     const Expr begin = loop.indices[0], end = loop.indices[1];
     for (const auto& [ring, roots] : copies) {
       const int ahead = function_.rings[ring].slots - 1;
-      const Advance advance(function_, loop, roots, function_.values[roots.front().operands.front()].name,
-                            roots.front().location);
+      const int buffer = roots.front().get<ir::Copy>().buffer;
+      const Advance advance(function_, loop, roots, function_.buffers[buffer].name,
+                            staging_of(schedule_, function_, buffer)->location);
       const Expr first_end = index::min(begin + ahead, end);
       ir::Block first{{ir::add_counter(function_, begin, first_end)}, {}};
       ir::Builder in_prologue(function_, first.ops, loop.location);

@@ -13,15 +13,21 @@ inline const lang::Directive<Staging>* staging_of(const lang::Directives& schedu
   return found == schedule.stages.end() ? nullptr : &found->second;
 }
 
+/// What the schedule says of the tensor that the buffer belongs to, if anything.
+inline const lang::Directive<Staging>* staging_of(const lang::Directives& schedule,
+                                                  const ir::Function& function, int buffer) {
+  const auto argument = std::ranges::find_if(function.arguments, [&](const ir::Argument& each) {
+    return std::ranges::find(each.buffers, buffer) != each.buffers.end();
+  });
+  return staging_of(schedule, argument->name);
+}
+
 /// What the schedule says of the global tensor that the operation reads or writes, if anything.
 inline const lang::Directive<Staging>* staging_of(const lang::Directives& schedule,
                                                   const ir::Function& function, const ir::Op& op) {
   const auto* access = std::get_if<ir::Access>(&op.attribute);
   if (access == nullptr || access->buffer == ir::kSharedMemory) return nullptr;
-  const auto argument = std::ranges::find_if(function.arguments, [&](const ir::Argument& each) {
-    return std::ranges::find(each.buffers, access->buffer) != each.buffers.end();
-  });
-  return staging_of(schedule, argument->name);
+  return staging_of(schedule, function, access->buffer);
 }
 
 }  // namespace swell::passes
