@@ -40,12 +40,11 @@ class Advance {
     }
   }
 
-  /// Appends the operations for `step`, and gives the last one's results. Past the end they read nothing.
+  /// Appends the operations for `step`, and gives the last one's results. Past the end their
+  /// indices mean nothing: loads are then off, and the caller must skip copies.
   std::vector<ValueId> emit(ir::Builder& builder, const Expr& step) const {
     ir::Mapping mapping(function_);
-    // Guards were dropped on the strength of the counter's range, so the step is clamped to it.
-    const index::Range range = function_.values[counter_].range;
-    mapping.set_symbol(counter_, index::min(step, range.high));
+    mapping.set_symbol(counter_, step);
     std::vector<ValueId> results;
     for (const ir::Op& op : ops_) {
       ir::Op copy = mapping.clone(op);
@@ -54,15 +53,6 @@ class Advance {
       builder.add(std::move(copy));
     }
     return results;
-  }
-
-  /// Appends the operations for a `step` that exists.
-  void emit_existing(ir::Builder& builder, const Expr& step) const {
-    ir::Mapping mapping(function_);
-    const ValueId known = builder.add({.code = Opcode::index, .indices = {step}}, function_.type(counter_),
-                                      function_.values[counter_].range);
-    mapping.set(counter_, known);
-    for (const ir::Op& op : ops_) builder.add(mapping.clone(op));
   }
 
  private:
@@ -108,7 +98,7 @@ class Pipeliner {
       const Expr first_end = index::min(begin + ahead, end);
       ir::Block first{{ir::add_counter(function_, begin, first_end)}, {}};
       ir::Builder in_prologue(function_, first.ops, loop.location);
-      advance.emit_existing(in_prologue, function_.symbol(first.arguments.front()));
+      advance.emit(in_prologue, function_.symbol(first.arguments.front()));
       in_prologue.add({Opcode::yield});
       before.add({.code = Opcode::loop,
                   .indices = {begin, first_end, 1},
@@ -118,7 +108,7 @@ class Pipeliner {
       const Expr step = function_.symbol(body.arguments.front()) + ahead;
       std::vector<ir::Op> next;
       ir::Builder in_branch(function_, next, loop.location);
-      advance.emit_existing(in_branch, step);
+      advance.emit(in_branch, step);
       at_top.branch(at_top.test({end - 1 - step}), std::move(next));
     }
   }
