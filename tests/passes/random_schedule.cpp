@@ -1,0 +1,79 @@
+#include "random_schedule.h"
+
+#include "common/kernels.h"
+#include "common/numbers.h"
+
+namespace swell::test {
+namespace {
+
+Staging random_staging(Dice& dice, bool is_read) {
+  const int kind = dice.below(is_read ? 5 : 2);
+  return {kind == 0 ? Memory::registers : Memory::shared, is_read ? dice.below(4) : dice.pick({0, 0, 1, 2}),
+          kind >= 3 ? Role::producer : Role::all};
+}
+
+std::map<std::string, Array> results_of(const CompiledKernel& compiled, const Device& device,
+                                        const Trial& trial) {
+  std::map<std::string, Array> outputs = trial.outputs;
+  Arguments arguments = trial.inputs;
+  arguments.insert(outputs.begin(), outputs.end());
+  compiled.run(device, arguments);
+  return outputs;
+}
+
+}  // namespace
+
+Schedule random_schedule(Dice& dice, const Trial& trial) {
+  const bool along_m = dice.one_in(2);
+  const Dim &rows = along_m ? M : N, &columns = along_m ? N : M;
+  const int row_waves = dice.pick({4, 4, 4, 4, 4, 8, 8, 2}), column_waves = dice.pick({1, 1, 1, 2});
+  const int depth_waves = row_waves == 8 ? 1 : dice.pick({1, 1, 1, 2});
+  Schedule schedule;
+  schedule.tile({{rows, 16 * row_waves * dice.pick({1, 1, 1, 1, 2})},
+                 {columns, column_waves * dice.pick({8, 16, 16, 24, 32, 64})},
+                 {K, depth_waves * dice.pick({16, 32, 32, 48, 64, 64, 128})}});
+  schedule.waves({{rows, row_waves}, {columns, column_waves}, {K, depth_waves}});
+  const Staging common = random_staging(dice, true);
+  for (const auto& [name, tensor] : trial.inputs) {
+    if (!dice.one_in(5)) schedule.stage({name}, dice.one_in(2) ? common : random_staging(dice, true));
+  }
+  for (const std::string& name : trial.named) {
+    if (dice.one_in(2)) schedule.stage({name}, random_staging(dice, false));
+  }
+  for (const auto& [name, array] : trial.outputs) {
+    if (dice.one_in(2)) schedule.stage({name});
+  }
+  if (dice.one_in(5)) schedule.cut(K, 2);
+  if (dice.one_in(4)) schedule.cut(dice.pick<Dim>({M, N}), dice.pick({2, 4}));
+  if (dice.one_in(2)) schedule.persistent();
+  if (dice.one_in(3)) schedule.cluster(dice.pick<Dim>({M, N}), dice.pick({2, 2, 3, 4}));
+  if (dice.one_in(4)) schedule.bands(dice.pick<Dim>({M, N}), dice.pick({2, 3}));
+  return schedule.overlap_products(dice.one_in(2)).coalesce(!dice.one_in(8)).linearize(!dice.one_in(8));
+}
+
+std::optional<CompiledKernel> try_random_schedule(Dice& dice, const Trial& trial, const Device& device) {
+  const Schedule schedule = random_schedule(dice, trial);
+  JitOptions options;
+  for (const Dim& dim : {M, N, K}) {
+    if (dice.one_in(3)) options.dynamic.push_back(dim);
+  }
+  SCOPED_TRACE(to_string(schedule));
+  Arguments arguments = trial.inputs;
+  arguments.insert(trial.outputs.begin(), trial.outputs.end());
+  const JitKernel jit(trial.kernel, schedule, options);
+  std::optional<CompiledKernel> compiled;
+  try {
+    compiled = jit.variant(device.target(), arguments);
+    const auto expected = results_of(jit.variant("cpu", arguments), Device::open("cpu"), trial);
+    for (const auto& [name, actual] : results_of(*compiled, device, trial)) {
+      EXPECT_TRUE(trial.tolerance == 0 ? same_bits(actual, expected.at(name))
+                                       : close_to(actual, expected.at(name), trial.tolerance))
+          << name;
+    }
+  } catch (const Error& error) {
+    EXPECT_TRUE(!compiled && error.kind() == Error::Kind::bad_input) << error.what();
+  }
+  return compiled;
+}
+
+}  // namespace swell::test

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <random>
+#include <string>
+#include <vector>
+
+#include "swell/swell.h"
+
+// Random schedules for kernels along M, N and K, and their check against `cpu`.
+
+namespace swell::test {
+
+/// Random choices that are the same with every standard library.
+class Dice {
+ public:
+  explicit Dice(std::uint32_t seed) : engine_(seed) {}
+
+  int below(std::size_t count) { return static_cast<int>(engine_() % count); }
+  bool one_in(int count) { return below(count) == 0; }
+  template <class T>
+  T pick(const std::vector<T>& choices) {
+    return choices[below(choices.size())];
+  }
+  int pick(std::initializer_list<int> choices) { return choices.begin()[below(choices.size())]; }
+
+ private:
+  std::mt19937 engine_;
+};
+
+/// A kernel, its tensors, and what a schedule may stage.
+struct Trial {
+  Kernel kernel;
+  Arguments inputs;
+  /// With the contents that they start from.
+  std::map<std::string, Array> outputs;
+  std::vector<std::string> named;
+  /// How far a result may be from `cpu`'s, relative to its size. 0 means bit for bit.
+  double tolerance = 0;
+};
+
+/// Mostly one that suits the tensor cores, with any mixture of the other directives.
+Schedule random_schedule(Dice& dice, const Trial& trial);
+
+/// Runs a trial on `device` and on `cpu`, with some sizes dynamic, and expects the same results. Gives the
+/// compiled kernel, or nothing if the schedule was refused with a reason.
+std::optional<CompiledKernel> try_random_schedule(Dice& dice, const Trial& trial, const Device& device);
+
+}  // namespace swell::test
