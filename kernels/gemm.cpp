@@ -37,7 +37,7 @@ bool contains(const std::vector<Dim>& dims, const Dim& dim) {
 
 GemmProblem problem_of(const std::string& target, const GemmSettings& settings, const Packing& a,
                        const Packing& b, Scalar c, const std::vector<DimValue>& shape) {
-  kernels::check_operands(settings, a, b, c);
+  kernels::check_operands(target, settings, a, b, c);
   GemmProblem problem = {.target = target, .a = a, .b = b, .c = c};
   for (const auto& [dim, size] : shape) {
     if (size < 0 || size > kMaxSize)
@@ -48,6 +48,11 @@ GemmProblem problem_of(const std::string& target, const GemmSettings& settings, 
   problem.tile = settings.tile;
   problem.waves = settings.waves;
   problem.stages = settings.stages;
+  problem.instruction = settings.instruction;
+  if (settings.instruction && target == "sm_90a")
+    refuse("the setting instruction is for AMD's chips; leave it out for {}", target);
+  if (settings.schedule == "four_wave" && target == "sm_90a")
+    refuse("the schedule four_wave is for AMD's chips; on {} use producer_consumer", target);
   return problem;
 }
 
@@ -109,9 +114,9 @@ Arguments arguments_of(const TensorView& a, const TensorView& b, const TensorVie
 
 CompiledKernel compile_gemm(const std::string& target, const GemmSettings& settings,
                             const std::vector<DimValue>& shape) {
-  const GemmProblem problem =
-      problem_of(target, settings, kernels::a_packing(settings), kernels::b_packing(settings, target),
-                 settings.c.value_or(bf16), shape);
+  const GemmProblem problem = problem_of(
+      target, settings, kernels::packing_for(kernels::a_settings(settings), target),
+      kernels::packing_for(kernels::b_settings(settings), target), settings.c.value_or(bf16), shape);
   const std::vector<Dim> dynamic = settings.dynamic.value_or(std::vector<Dim>());
   CompileOptions options = {.target = target, .shape = shape};
   std::erase_if(options.shape, [&](const DimValue& size) { return contains(dynamic, size.dim); });
@@ -131,8 +136,8 @@ struct Gemm::Data {
     const Schedule schedule = schedule_for(problem, settings, dynamic);
     std::string key = to_string(schedule) + std::string(to_string(problem.c));
     for (const Packing& packing : {problem.a, problem.b}) {
-      key += fmt::format(" {} {} {}", to_string(packing.format), to_string(packing.layout),
-                         to_string(packing.scale_layout));
+      key += fmt::format(" {} {} {} {}", to_string(packing.format), to_string(packing.layout),
+                         to_string(packing.scale_layout), to_string(packing.scaling));
     }
     const std::scoped_lock lock(mutex);
     if (const auto found = kernels.find(key); found != kernels.end()) return found->second;

@@ -96,9 +96,8 @@ auto into(Field GemmSettings::* field, Read read) {
 const std::vector<Key>& keys() {
   static const std::vector<Key> kKeys = [] {
     using S = GemmSettings;
-    const Words formats = {"bf16", "f16", "mxfp4"};
-    const Words planned_formats = {"e4m3", "e5m2", "e4m3fnuz", "mxfp8"};
-    const Words planned_scales = {"tensor", "row", "block128"};
+    const Words formats = {"bf16", "f16", "e4m3", "e5m2", "e4m3fnuz", "mxfp8", "mxfp4"};
+    const Words scalings = {"none", "tensor", "row", "block128"};
     // In the order of GemmLayout.
     const Words layouts = {"native", "row_major", "shuffled", "k_major"};
     const Words scale_layouts(layouts.begin(), layouts.end() - 1);
@@ -115,12 +114,12 @@ const std::vector<Key>& keys() {
       return splits.has_value();
     };
     return std::vector<Key>{
-        {"a", formats, planned_formats, into(&S::a, parse_format)},
-        {"b", formats, planned_formats, into(&S::b, parse_format)},
+        {"a", formats, {}, into(&S::a, parse_format)},
+        {"b", formats, {}, into(&S::b, parse_format)},
         {"c", {"bf16", "f16", "f32"}, {}, into(&S::c, scalar)},
-        {"scales", {"none"}, planned_scales},
-        {"a_scales", {"none"}, planned_scales},
-        {"b_scales", {"none"}, planned_scales},
+        {"scales", scalings, {}, into(&S::scales, parse_scaling)},
+        {"a_scales", scalings, {}, into(&S::a_scales, parse_scaling)},
+        {"b_scales", scalings, {}, into(&S::b_scales, parse_scaling)},
         {"b_layout", layouts, {}, into(&S::b_layout, layout)},
         {"scale_layout", scale_layouts, {}, into(&S::scale_layout, layout)},
         {"a_scale_layout", scale_layouts, {}, into(&S::a_scale_layout, layout)},
@@ -136,10 +135,14 @@ const std::vector<Key>& keys() {
          into(&S::waves, [](auto& text) { return triple(text, 2); }),
          true},
         {"schedule",
-         {"simple", "double_buffer", "producer_consumer"},
-         {"ping_pong", "asymmetric", "four_wave"},
+         {"simple", "double_buffer", "producer_consumer", "four_wave"},
+         {"ping_pong", "asymmetric"},
          into(&S::schedule, same)},
         {"stages", {"a positive number"}, {}, into(&S::stages, positive_number), true},
+        {"instruction",
+         {"16x16", "32x32"},
+         {},
+         into(&S::instruction, [](auto& text) { return std::stoi(text); })},
         {"split_k", {"1"}, {}, only_one, true},
         {"reduce", {"ordered"}, {"atomic", "stream"}},
         {"accumulate", {"precise"}, {"fast"}},

@@ -21,15 +21,20 @@ enum class GemmLayout : std::uint8_t { native, row_major, shuffled, k_major };
 struct GemmSettings {
   std::optional<Format> a, b;
   std::optional<Scalar> c;
+  /// The first is for each operand of 8-bit floats that has no setting of its own. For a, `block128` means
+  /// `row_block128`.
+  std::optional<Scaling> scales, a_scales, b_scales;
   std::optional<GemmLayout> b_layout;
-  /// The first is for each operand whose scales are an array of their own and have no setting of their own.
+  /// The first is for each operand whose MX scales are an array and have no setting of their own.
   std::optional<GemmLayout> scale_layout, a_scale_layout, b_scale_layout;
 
   /// Along M, N and K.
   std::optional<std::array<std::int64_t, 3>> tile, waves;
-  /// "simple", "double_buffer" or "producer_consumer".
+  /// "simple", "double_buffer", "producer_consumer" or "four_wave".
   std::optional<std::string> schedule;
   std::optional<int> stages;
+  /// The rows of the matrix instruction on AMD's chips: 16 or 32.
+  std::optional<int> instruction;
   bool coalesce = true, linearize = true;
 
   /// The dimensions whose sizes stay out of the compiled code. For a Gemm, by default M.
@@ -44,8 +49,9 @@ GemmSettings parse_gemm_settings(const std::vector<std::string>& assignments);
 /// Each key that `parse_gemm_settings` knows, as "c: bf16, f16, f32".
 std::vector<std::string> describe_gemm_settings();
 
-/// `a` with its scales in the layout that the settings name. Its data is always row-major.
-PackedMatrix pack_gemm_a(const PackedMatrix& a, const GemmSettings& settings = {});
+/// `a` with its scales in the layout that the settings name: by default, the fastest on `target`. Its data
+/// is always row-major.
+PackedMatrix pack_gemm_a(const PackedMatrix& a, const std::string& target, const GemmSettings& settings = {});
 
 /// `b` in the layouts that the settings name: by default, the fastest on `target`.
 PackedMatrix pack_gemm_b(const PackedMatrix& b, const std::string& target, const GemmSettings& settings = {});

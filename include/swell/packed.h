@@ -61,4 +61,7 @@ PackedMatrix unpack(const PackedMatrix& matrix);
 /// The fastest layout on `target` (a chip, or "cpu") that is right for these numbers.
 DataLayout native_layout(std::string_view target, const PackedMatrix& matrix);
 
+/// The fastest layout on `target` for MX scales that are an array of their own.
+ScaleLayout native_scale_layout(std::string_view target);
+
 }  // namespace swell

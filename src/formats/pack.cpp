@@ -76,7 +76,7 @@ void permute_scales(Direction direction, ScaleLayout layout, const PackedMatrix&
   });
 }
 
-bool is_row_major(const Packing& packing) { return packing == Packing{packing.format}; }
+bool is_row_major(const Packing& packing) { return packing == row_major_of(packing); }
 
 /// Either `source` or `packing` is row-major.
 PackedMatrix permute_parts(const PackedMatrix& source, const Packing& packing) {
@@ -84,8 +84,18 @@ PackedMatrix permute_parts(const PackedMatrix& source, const Packing& packing) {
   const Packing& permuted = is_row_major(packing) ? source.packing() : packing;
   std::vector<Array> arrays = zeroed_parts(packing, source.rows(), source.columns());
   permute_data(direction, permuted.layout, source, arrays[0]);
-  if (arrays.size() > 1) permute_scales(direction, permuted.scale_layout, source, arrays[1]);
+  if (arrays.size() > 1) {
+    permute_scales(direction, is_mx(packing.format) ? permuted.scale_layout : ScaleLayout::row_major, source,
+                   arrays[1]);
+  }
   return {packing, source.rows(), source.columns(), std::move(arrays)};
+}
+
+/// Whether the target's matrix instructions take what the shuffled layouts keep together.
+bool prefers_shuffled(std::string_view target) {
+  if (target == "gfx950" || target == "gfx942") return true;
+  if (target == "sm_90a" || target == "cpu") return false;
+  fail("no native layout is known for '{}'; the choices are sm_90a, gfx950, gfx942 and cpu", target);
 }
 
 }  // namespace
@@ -93,20 +103,26 @@ PackedMatrix permute_parts(const PackedMatrix& source, const Packing& packing) {
 PackedMatrix pack(const PackedMatrix& matrix, DataLayout layout, ScaleLayout scale_layout) {
   if (!is_row_major(matrix.packing())) return pack(unpack(matrix), layout, scale_layout);
   if (is_sm90_layout(layout)) return pack_sm90(matrix, layout);
-  return permute_parts(matrix, {matrix.packing().format, layout, scale_layout});
+  return permute_parts(matrix, {matrix.packing().format, layout, scale_layout, matrix.packing().scaling});
 }
 
 PackedMatrix unpack(const PackedMatrix& matrix) {
   if (is_sm90_layout(matrix.packing().layout)) return unpack_sm90(matrix);
-  return permute_parts(matrix, {matrix.packing().format});
+  return permute_parts(matrix, row_major_of(matrix.packing()));
 }
 
 DataLayout native_layout(std::string_view target, const PackedMatrix& matrix) {
-  if (target == "cpu") return DataLayout::row_major;
-  if (target != "sm_90a") fail("no native layout is known for '{}'; the choices are sm_90a and cpu", target);
-  if (matrix.packing().format != Format::mxfp4) return DataLayout::row_major;
+  const Format format = matrix.packing().format;
+  if (prefers_shuffled(target)) {
+    return format == Format::bf16 || format == Format::f16 ? DataLayout::row_major : DataLayout::shuffled;
+  }
+  if (target == "cpu" || format != Format::mxfp4) return DataLayout::row_major;
   if (!is_row_major(matrix.packing())) return native_layout(target, unpack(matrix));
   return sm90_native_obstacle(matrix) ? DataLayout::sm90_native_wide : DataLayout::sm90_native;
+}
+
+ScaleLayout native_scale_layout(std::string_view target) {
+  return prefers_shuffled(target) ? ScaleLayout::shuffled : ScaleLayout::row_major;
 }
 
 }  // namespace swell

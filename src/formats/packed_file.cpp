@@ -43,8 +43,9 @@ PackedMatrix load(const SafetensorsFile& file, std::string_view name) {
         "original weights again",
         version, layout, kLayoutVersion);
   }
-  const Packing packing = {parse_format(text_field(metadata, name, "format")), parse_data_layout(layout),
-                           parse_scale_layout(text_field(metadata, name, "scale_layout"))};
+  Packing packing = {parse_format(text_field(metadata, name, "format")), parse_data_layout(layout),
+                     parse_scale_layout(text_field(metadata, name, "scale_layout"))};
+  if (is_fp8(packing.format)) packing.scaling = parse_scaling(text_field(metadata, name, "scaling"));
   const std::int64_t rows = number_field(metadata, name, "rows");
   const std::int64_t columns = number_field(metadata, name, "columns");
   const std::vector<PartSpec> specs = part_specs(packing, rows, columns);
@@ -60,6 +61,8 @@ void SafetensorsWriter::add(const std::string& name, const PackedMatrix& matrix)
   metadata_[metadata_key(name, "format")] = to_string(matrix.packing().format);
   metadata_[metadata_key(name, "layout")] = to_string(matrix.packing().layout);
   metadata_[metadata_key(name, "scale_layout")] = to_string(matrix.packing().scale_layout);
+  if (is_fp8(matrix.packing().format))
+    metadata_[metadata_key(name, "scaling")] = to_string(matrix.packing().scaling);
   metadata_[metadata_key(name, "layout_version")] = std::to_string(kLayoutVersion);
   metadata_[metadata_key(name, "rows")] = std::to_string(matrix.rows());
   metadata_[metadata_key(name, "columns")] = std::to_string(matrix.columns());

@@ -47,12 +47,24 @@ Array reshape(const PartSpec& spec, const ArrayView& given) {
   return reshape(spec, dense.view());
 }
 
+/// Checkpoints store a vector of scales also as a column, and a single one also with no axes.
+bool differs_only_by_unit_axes(Shape a, Shape b) {
+  std::erase(a, 1);
+  std::erase(b, 1);
+  return a == b;
+}
+
 Array wrap_part(const PartSpec& spec, const Packing& packing, const ArrayView& given,
                 const std::string& matrix) {
-  const bool is_block_scales = spec.suffix == kScaleSuffix;
-  if (given.type != spec.type && !(is_block_scales && given.type == Scalar::e8m0))
-    fail_part(spec, given, matrix);
+  const bool is_block_scales = spec.suffix == kScaleSuffix && is_mx(packing.format);
+  const bool is_same_byte =
+      is_block_scales ? given.type == Scalar::e8m0 : given.type == Scalar::u8 && byte_size(spec.type) == 1;
+  if (given.type != spec.type && !is_same_byte) fail_part(spec, given, matrix);
 
+  if (spec.suffix == kScaleSuffix && !is_block_scales &&
+      !differs_only_by_unit_axes(given.shape, spec.shape)) {
+    fail_part(spec, given, matrix);
+  }
   if (is_block_scales && packing.scale_layout == ScaleLayout::row_major) {
     const std::optional<ArrayView> cropped = crop_row_major_scales(spec, given);
     if (!cropped) fail_part(spec, given, matrix);
@@ -84,7 +96,8 @@ PackedMatrix::PackedMatrix(Packing packing, std::int64_t rows, std::int64_t colu
     parts_.push_back({std::string(specs[i].suffix), std::move(arrays[i])});
   }
   // Matrices that are stored alike have equal packings, and so share compiled kernels.
-  if (specs.back().suffix != kScaleSuffix) packing_.scale_layout = ScaleLayout::row_major;
+  if (!is_mx(packing.format) || is_sm90_layout(packing.layout))
+    packing_.scale_layout = ScaleLayout::row_major;
 }
 
 const Array& PackedMatrix::part(std::string_view suffix) const {

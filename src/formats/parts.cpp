@@ -10,9 +10,13 @@ void check_sizes(const Packing& packing, std::int64_t rows, std::int64_t columns
   if (!checked_volume(Shape{rows, columns}, byte_size(storage_type(packing.format)))) {
     fail("no matrix can be {} x {}: a size is negative, or its bytes overflow 63 bits", rows, columns);
   }
-  if (packing.format == Format::mxfp4 && columns % kMxBlockElements != 0) {
-    fail("a row of mxfp4 is a multiple of {} numbers, but this matrix is {} x {}; pad its rows with zeros",
-         kMxBlockElements, rows, columns);
+  if (is_mx(packing.format) && columns % kMxBlockElements != 0) {
+    fail("a row of {} is a multiple of {} numbers, but this matrix is {} x {}; pad its rows with zeros",
+         to_string(packing.format), kMxBlockElements, rows, columns);
+  }
+  if (packing.scaling != Scaling::none && !is_fp8(packing.format)) {
+    fail("the scaling {} is for e4m3, e5m2 and e4m3fnuz, not {}; use none", to_string(packing.scaling),
+         to_string(packing.format));
   }
   if (packing.format != Format::mxfp4 && is_sm90_layout(packing.layout)) {
     fail("the {} layout holds only mxfp4, not {}; use row_major", to_string(packing.layout),
@@ -48,6 +52,13 @@ Shape scale_shape(ScaleLayout layout, std::int64_t rows, std::int64_t blocks) {
           kScaleTileRows * kScaleTileBlocks};
 }
 
+Shape scale_shape(Scaling scaling, std::int64_t rows, std::int64_t columns) {
+  if (scaling == Scaling::tensor) return {1};
+  if (scaling == Scaling::row) return {rows};
+  return {scaling == Scaling::block128 ? ceil_div(rows, kFp8BlockSize) : rows,
+          ceil_div(columns, kFp8BlockSize)};
+}
+
 }  // namespace
 
 std::vector<PartSpec> part_specs(const Packing& packing, std::int64_t rows, std::int64_t columns) {
@@ -55,7 +66,9 @@ std::vector<PartSpec> part_specs(const Packing& packing, std::int64_t rows, std:
   std::vector<PartSpec> specs = {data_spec(packing, rows, columns)};
   if (packing.layout == DataLayout::sm90_native) {
     specs.push_back({kRowScaleSuffix, Scalar::f32, {rows}});
-  } else if (packing.format == Format::mxfp4 && !is_sm90_layout(packing.layout)) {
+  } else if (packing.scaling != Scaling::none) {
+    specs.push_back({kScaleSuffix, Scalar::f32, scale_shape(packing.scaling, rows, columns)});
+  } else if (is_mx(packing.format) && !is_sm90_layout(packing.layout)) {
     specs.push_back(
         {kScaleSuffix, Scalar::u8, scale_shape(packing.scale_layout, rows, columns / kMxBlockElements)});
   }
@@ -76,9 +89,15 @@ bool is_sm90_layout(DataLayout layout) {
   return layout == DataLayout::sm90_native || layout == DataLayout::sm90_native_wide;
 }
 
+Packing row_major_of(const Packing& packing) {
+  return {.format = packing.format, .scaling = packing.scaling};
+}
+
 std::string describe_matrix(const Packing& packing, std::int64_t rows, std::int64_t columns) {
-  return fmt::format("a {} x {} {} matrix in the {} layout", rows, columns, to_string(packing.format),
-                     to_string(packing.layout));
+  const std::string scales =
+      packing.scaling == Scaling::none ? "" : fmt::format(" with {} scales", to_string(packing.scaling));
+  return fmt::format("a {} x {} {} matrix{} in the {} layout", rows, columns, to_string(packing.format),
+                     scales, to_string(packing.layout));
 }
 
 }  // namespace swell

@@ -12,9 +12,12 @@
 
 namespace swell {
 
-/// An MXFP4 block (OCP Microscaling 1.0): the numbers that share a scale, and the bytes that they take.
+/// An MX block (OCP Microscaling 1.0): the numbers that share a scale, and the bytes that they take in MXFP4.
 inline constexpr std::int64_t kMxBlockElements = 32;
 inline constexpr std::int64_t kMxfp4BlockBytes = 16;
+
+/// The side of a block under the scalings `block128` and `row_block128`.
+inline constexpr std::int64_t kFp8BlockSize = 128;
 
 /// What a part adds to its tensor's name.
 inline constexpr std::string_view kDataSuffix = "";
@@ -54,6 +57,9 @@ std::int64_t row_byte_size(Format format, std::int64_t columns);
 
 /// True for the layouts that keep the scales among the data.
 bool is_sm90_layout(DataLayout layout);
+
+/// The same numbers with row-major data and scales.
+Packing row_major_of(const Packing& packing);
 
 /// For messages: "a 4 x 64 mxfp4 matrix in the shuffled layout".
 std::string describe_matrix(const Packing& packing, std::int64_t rows, std::int64_t columns);

@@ -39,8 +39,7 @@ TEST(GemmSettings, AreReadFromText) {
 
 TEST(GemmSettings, WhatIsNotBuiltIsRefusedByName) {
   for (const std::string setting :
-       {"a=e4m3", "b=mxfp8", "scales=row", "b_scales=block128", "schedule=ping_pong", "split_k=4",
-        "reduce=atomic", "accumulate=fast", "batch_invariant=on"}) {
+       {"schedule=ping_pong", "split_k=4", "reduce=atomic", "accumulate=fast", "batch_invariant=on"}) {
     EXPECT_THAT(error_of([&] { parse_gemm_settings({setting}); }),
                 HasSubstr(setting + " is not supported yet"));
   }
@@ -68,6 +67,25 @@ TEST(GemmSettings, DecideHowWeightsArePacked) {
             (Packing{Format::mxfp4, DataLayout::row_major, ScaleLayout::shuffled}));
   EXPECT_EQ(packing({"b_layout=k_major", "scale_layout=shuffled", "b_scale_layout=row_major"}),
             (Packing{Format::mxfp4, DataLayout::k_major, ScaleLayout::row_major}));
+}
+
+TEST(GemmSettings, NativeScalesAreShuffledOnAmdForBothOperands) {
+  const PackedMatrix w = test::random_mxfp4(8, 64, 1, 125, 128);
+  EXPECT_EQ(pack_gemm_a(w, "gfx950").packing(),
+            (Packing{Format::mxfp4, DataLayout::row_major, ScaleLayout::shuffled}));
+  EXPECT_EQ(pack_gemm_b(w, "gfx942", parse_gemm_settings({"scale_layout=row_major"})).packing(),
+            (Packing{Format::mxfp4, DataLayout::shuffled, ScaleLayout::row_major}));
+}
+
+TEST(GemmSettings, ThatWouldHaveNoEffectAreRefused) {
+  const auto refusal = [](const Texts& settings) {
+    return error_of([&] { compile_gemm("sm_90a", parse_gemm_settings(settings)); });
+  };
+  EXPECT_THAT(refusal({"b=mxfp8", "scales=row"}), HasSubstr("scales is set, but a is bf16 and b is mxfp8"));
+  EXPECT_THAT(refusal({"b=e4m3", "a_scales=row"}), HasSubstr("a_scales is set, but a is bf16"));
+  EXPECT_THAT(refusal({"a=f16", "b=mxfp8"}), HasSubstr("cannot multiply a=f16 by b=mxfp8"));
+  EXPECT_THAT(refusal({"instruction=32x32"}), HasSubstr("is for AMD's chips"));
+  EXPECT_THAT(refusal({"schedule=four_wave"}), HasSubstr("is for AMD's chips"));
 }
 
 TEST(Gemm, RefusesTensorsThatContradictASetting) {

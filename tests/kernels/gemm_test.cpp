@@ -16,7 +16,7 @@ class GemmOnDevice : public DeviceTest {
     const GemmSettings settings = parse_gemm_settings(assignments);
     const KnownMatrix a = exact_matrix(settings.a.value_or(Format::bf16), m, k, 1);
     const KnownMatrix b = exact_matrix(settings.b.value_or(Format::bf16), n, k, 2);
-    const PackedMatrix packed_a = pack_gemm_a(a.matrix, settings),
+    const PackedMatrix packed_a = pack_gemm_a(a.matrix, device().target(), settings),
                        packed_b = pack_gemm_b(b.matrix, device().target(), settings);
     const Array c = poisoned(settings.c.value_or(f32), {m, n});
     const Gemm gemm(device(), settings);

@@ -26,12 +26,19 @@ struct Input {
   Array plain;
 };
 
-Input random_input(Format format, const Shape& shape, std::uint64_t seed) {
-  Array numbers = random_normal(format == Format::f16 ? f16 : bf16, shape, seed);
-  if (format != Format::mxfp4)
-    return {wrap({format}, shape[0], shape[1], numbers.view()), std::move(numbers)};
-  PackedMatrix packed = quantize(numbers.view(), format);
-  numbers = dequantize(packed, bf16);
+/// `type` is the 16-bit type that holds the numbers.
+Input random_input(const Packing& packing, Scalar type, const Shape& shape, std::uint64_t seed) {
+  Array numbers = random_normal(type, shape, seed);
+  if (storage_type(packing.format) == type)
+    return {wrap(packing, shape[0], shape[1], numbers.view()), std::move(numbers)};
+  PackedMatrix packed = quantize(numbers.view(), packing.format, packing.scaling);
+  if (packing.scaling != Scaling::none) {
+    // Under powers of two the numbers stay exact in 16 bits.
+    Array scales = packed.part("_scale");
+    for (float& scale : scales.as<float>()) scale = std::ldexp(1.0F, std::ilogb(scale));
+    packed = wrap(packing, shape[0], shape[1], packed.part("").view(), scales.view());
+  }
+  numbers = dequantize(packed, type);
   return {std::move(packed), std::move(numbers)};
 }
 
@@ -122,14 +129,15 @@ Entrant enter(const Device& device, const GemmCall& multiply, const TensorView& 
 
 Benchmark bench_gemm(const Device& device, const Request& request) {
   const GeneratedGemm problem = generated_gemm(device, request);
-  const Input a = random_input(problem.a, {problem.m, problem.k}, 1);
-  const Input b = random_input(problem.b, {problem.n, problem.k}, 2);
+  const Scalar type = problem.a.format == Format::f16 || problem.b.format == Format::f16 ? f16 : bf16;
+  const Input a = random_input(problem.a, type, {problem.m, problem.k}, 1);
+  const Input b = random_input(problem.b, type, {problem.n, problem.k}, 2);
   const Gemm gemm(device, problem.settings);
   const Entrant ours = enter(
       device,
       [&](const auto& x, const auto& y, const auto& c, Stream stream) { gemm.launch(x, y, c, stream); },
-      pack_gemm_a(a.packed, problem.settings), pack_gemm_b(b.packed, device.target(), problem.settings),
-      problem.c);
+      pack_gemm_a(a.packed, device.target(), problem.settings),
+      pack_gemm_b(b.packed, device.target(), problem.settings), problem.c);
 
   Benchmark benchmark{
       .operations = 2.0 * static_cast<double>(problem.m * problem.n) * static_cast<double>(problem.k),

@@ -1,5 +1,7 @@
 #include "gemm_entry.h"
 
+#include "formats/parts.h"
+#include "gemm_operands.h"
 #include "random_data.h"
 
 namespace swell::cli {
@@ -42,8 +44,8 @@ GeneratedGemm generated_gemm(const Device& device, const Request& request) {
   return {.m = size("M"),
           .n = size("N"),
           .k = size("K"),
-          .a = settings.a.value_or(Format::bf16),
-          .b = settings.b.value_or(Format::bf16),
+          .a = row_major_of(kernels::packing_for(kernels::a_settings(settings), device.target())),
+          .b = row_major_of(kernels::packing_for(kernels::b_settings(settings), device.target())),
           .c = settings.c.value_or(bf16),
           .settings = settings};
 }

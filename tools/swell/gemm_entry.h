@@ -16,7 +16,8 @@ GemmSettings gemm_settings(const Request& request);
 /// A product whose data a command generates.
 struct GeneratedGemm {
   std::int64_t m, n, k;
-  Format a, b;
+  /// Row-major.
+  Packing a, b;
   Scalar c;
   GemmSettings settings;
 };

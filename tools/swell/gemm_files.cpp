@@ -1,4 +1,6 @@
-// `swell run gemm --in`: a file's tensors as gemm's operands.
+// A file's tensors as gemm's operands, and `swell run gemm --in`.
+
+#include "gemm_files.h"
 
 #include <algorithm>
 
@@ -15,55 +17,70 @@ namespace {
 /// One operand: its name in the file, and the settings about it.
 struct Operand {
   std::string name;
-  std::optional<Format> format;
-  std::optional<GemmLayout> layout, scale_layout;
+  kernels::OperandSettings settings;
+  /// Set if its bytes are already in the layouts that the settings name: the target that `native` is for.
+  std::optional<std::string> packed_for;
   /// Of one whose bytes are not row-major: its rows if --shape gives them, and its columns.
   std::optional<std::int64_t> rows;
   std::int64_t columns = 0;
 };
 
+/// Bytes under E8M0 scales are mxfp8 only if they are exactly 32 for each scale.
+Format mx_format_of_bytes(const ArrayView& data, const ArrayView& scales) {
+  const bool is_mxfp8 = data.shape.size() == 2 && scales.shape.size() == 2 && data.shape[1] > 0 &&
+                        data.shape[1] % kMxBlockElements == 0 &&
+                        data.shape[1] / kMxBlockElements == scales.shape[1];
+  return is_mxfp8 ? Format::mxfp8 : Format::mxfp4;
+}
+
 Format format_in(const SafetensorsFile& file, const Operand& operand) {
   const std::string& name = operand.name;
   const Scalar type = file.view(name).type;
   const std::string& stored = file.find(name)->type;
-  if (operand.format) {
-    if (type == storage_type(*operand.format)) return *operand.format;
-    fail("'{0}' is {1} in {2}, but {0}={3} is stored as {4}; change the setting or the file", name, stored,
-         file.path(), to_string(*operand.format), to_string(storage_type(*operand.format)));
+  if (const std::optional<Format> format = operand.settings.format) {
+    const Scalar wanted = storage_type(*format);
+    if (type == wanted || (stored == "U8" && byte_size(wanted) == 1)) return *format;
+    fail("'{}' is {} in {}, but {}={} is stored as {}; change the setting or the file", name, stored,
+         file.path(), operand.settings.name, to_string(*format), to_string(wanted));
   }
-  if (type == bf16) return Format::bf16;
-  if (type == f16) return Format::f16;
-  if (type == u8 && (stored == "F4" || file.find(name + "_scale") != nullptr)) return Format::mxfp4;
+  if (stored == "F4") return Format::mxfp4;
+  const std::string scales = name + std::string(kScaleSuffix);
+  const bool has_mx_scales = file.find(scales) != nullptr && byte_size(file.view(scales).type) == 1;
+  if (has_mx_scales && type == Scalar::e4m3) return Format::mxfp8;
+  if (has_mx_scales && type == u8) return mx_format_of_bytes(file.view(name), file.view(scales));
+  for (const Format format : {Format::bf16, Format::f16, Format::e4m3, Format::e5m2, Format::e4m3fnuz}) {
+    if (type == storage_type(format)) return format;
+  }
   if (type == u8) {
-    fail("'{0}' is U8 in {1}, and with no '{0}_scale' its format is unknown; for mxfp4, add the scales", name,
-         file.path());
+    fail("'{}' is U8 in {}, and with no '{}' in E8M0 its format is unknown; add the scales, or set {}", name,
+         file.path(), scales, operand.settings.name);
   }
-  fail("'{}' is {} in {}, which gemm does not take{}; store it as BF16, as F16, or as mxfp4 in U8 or F4",
-       name, stored, file.path(), stored.starts_with("F8") ? " yet" : "");
+  fail("'{}' is {} in {}, which gemm does not take; store it as BF16, F16, an 8-bit float, U8 or F4", name,
+       stored, file.path());
 }
 
-/// The layouts of bytes that are taken as they are.
-Packing named_packing(const Operand& operand, Format format) {
-  const std::string& name = operand.name;
-  const bool has_scales = format == Format::mxfp4;
-  if (!operand.layout) {
+/// The packing of bytes that are taken as they are.
+Packing named_packing(kernels::OperandSettings settings, Format format, const std::string& target) {
+  if (!settings.layout) {
     fail(
         "--packed needs b's layout, and the file's metadata has none; set b_layout to row_major, shuffled or "
         "k_major");
   }
-  if (has_scales && operand.layout == GemmLayout::native) {
-    fail("b_layout=native with --packed needs the layout's version from the metadata; save b with Swell");
+  settings.format = format;
+  const Packing packing = kernels::packing_for(settings, target);
+  const bool depends_on_chip =
+      (settings.layout == GemmLayout::native && byte_size(storage_type(format)) == 1) ||
+      (settings.scale_layout == GemmLayout::native && is_mx(format));
+  if (is_sm90_layout(packing.layout) || (depends_on_chip && target == "cpu")) {
+    fail("a native layout with --packed needs its name and version from the metadata; use `swell pack` on {}",
+         settings.name);
   }
-  if (has_scales && !operand.scale_layout) {
+  if (is_mx(format) && !settings.scale_layout) {
     fail(
         "--packed needs the layout of '{0}_scale', and the file's metadata has none; set scale_layout or "
         "{0}_scale_layout to row_major or shuffled",
-        name);
+        settings.name);
   }
-  Packing packing = {format};
-  if (operand.layout == GemmLayout::shuffled) packing.layout = DataLayout::shuffled;
-  if (operand.layout == GemmLayout::k_major) packing.layout = DataLayout::k_major;
-  if (operand.scale_layout == GemmLayout::shuffled) packing.scale_layout = ScaleLayout::shuffled;
   return packing;
 }
 
@@ -75,10 +92,12 @@ std::int64_t rows_held(const Operand& operand, const Packing& packing, const Sto
   return std::ssize(data.bytes) / row_bytes;
 }
 
-PackedMatrix load_plain(const SafetensorsFile& file, const Operand& operand, bool packed) {
+PackedMatrix load_plain(const SafetensorsFile& file, const Operand& operand) {
   const std::string& name = operand.name;
   const Format format = format_in(file, operand);
-  const Packing packing = packed ? named_packing(operand, format) : Packing{format};
+  const Packing packing = operand.packed_for
+                              ? named_packing(operand.settings, format, *operand.packed_for)
+                              : Packing{.format = format, .scaling = operand.settings.scaling_in(format)};
   const ArrayView data = file.view(name);
   std::int64_t rows = 0;
   std::int64_t columns = operand.columns;
@@ -92,7 +111,7 @@ PackedMatrix load_plain(const SafetensorsFile& file, const Operand& operand, boo
     columns = data.shape[1] * (format == Format::mxfp4 ? 2 : 1);
   }
   std::optional<ArrayView> scales;
-  if (format == Format::mxfp4) scales = file.view(name + "_scale");
+  if (is_mx(format) || packing.scaling != Scaling::none) scales = file.view(name + "_scale");
   try {
     return wrap(packing, rows, columns, data, scales);
   } catch (const Error& error) {
@@ -102,14 +121,15 @@ PackedMatrix load_plain(const SafetensorsFile& file, const Operand& operand, boo
   }
 }
 
-PackedMatrix load(const SafetensorsFile& file, const Operand& operand, bool packed) {
+PackedMatrix load(const SafetensorsFile& file, const Operand& operand) {
   PackedMatrix matrix =
-      file.has_packed(operand.name) ? file.load_packed(operand.name) : load_plain(file, operand, packed);
+      file.has_packed(operand.name) ? file.load_packed(operand.name) : load_plain(file, operand);
   for (const std::string_view suffix : {kScaleSuffix, kRowScaleSuffix}) {
     const std::string scales = operand.name + std::string(suffix);
     if (file.find(scales) != nullptr && matrix.parts().back().suffix != suffix) {
-      fail("{} has '{}', which {} does not use; remove it, or change the settings", file.path(), scales,
-           describe_matrix(matrix.packing(), matrix.rows(), matrix.columns()));
+      fail("{} has '{}', which {} does not use; remove it, or {}", file.path(), scales,
+           describe_matrix(matrix.packing(), matrix.rows(), matrix.columns()),
+           is_fp8(matrix.packing().format) ? "set scales to tensor, row or block128" : "change the settings");
     }
   }
   return matrix;
@@ -125,22 +145,24 @@ void check_size(const Request& request, std::string_view dim, std::int64_t size)
 
 }  // namespace
 
+PackedMatrix load_operand(const SafetensorsFile& file, const std::string& tensor,
+                          const kernels::OperandSettings& settings) {
+  return load(file, {tensor, settings});
+}
+
 SafetensorsWriter run_gemm_file(const Device& device, const Request& request, const SafetensorsFile& file,
                                 bool packed) {
   const GemmSettings settings = gemm_settings(request);
-  const auto or_common = [&](std::optional<GemmLayout> own) { return own ? own : settings.scale_layout; };
-  PackedMatrix a =
-      load(file, {"a", settings.a, GemmLayout::row_major, or_common(settings.a_scale_layout)}, packed);
+  const std::optional<std::string> packed_for = packed ? std::optional(device.target()) : std::nullopt;
+  PackedMatrix a = load(file, {"a", kernels::a_settings(settings), packed_for});
   check_size(request, "M", a.rows());
   check_size(request, "K", a.columns());
-  PackedMatrix b = load(file,
-                        {"b", settings.b, settings.b_layout, or_common(settings.b_scale_layout),
-                         request.size("N"), a.columns()},
-                        packed);
+  PackedMatrix b =
+      load(file, {"b", kernels::b_settings(settings), packed_for, request.size("N"), a.columns()});
   check_size(request, "N", b.rows());
   Array c = poisoned(settings.c.value_or(bf16), {a.rows(), b.rows()});
   if (!packed) {
-    a = pack_gemm_a(a, settings);
+    a = pack_gemm_a(a, device.target(), settings);
     b = pack_gemm_b(b, device.target(), settings);
   }
   Gemm(device, settings).run(a, b, c);

@@ -9,6 +9,7 @@
 #include <new>
 
 #include "kernel_commands.h"
+#include "pack_command.h"
 #include "quantize_command.h"
 #include "swell/error.h"
 
@@ -18,6 +19,14 @@ namespace {
 constexpr int kSuccess = 0;
 constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
+
+constexpr const char* kTargetHelp = "The chip: sm_90a, gfx950 or gfx942";
+
+void add_settings(CLI::App& command, std::vector<std::string>& settings) {
+  command.add_option("--set", settings, "One of the kernel's settings")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+}
 
 void add_list(CLI::App& app, KernelOptions& options) {
   CLI::App* command = app.add_subcommand("list", "List the library's kernels and their settings");
@@ -33,15 +42,13 @@ CLI::App* add_kernel_command(CLI::App& app, KernelOptions& options, const char* 
   CLI::App* command = app.add_subcommand(name, summary);
   command->add_option("KERNEL", options.kernel, "A kernel of `swell list`")->required();
   if (place == Place::target) {
-    command->add_option("--target", options.target, "The chip: sm_90a")->required();
+    command->add_option("--target", options.target, kTargetHelp)->required();
   } else {
     command->add_option("--device", options.device, "auto (the default), cpu, cuda or sim:sm_90a");
   }
   command->add_option("--backend", options.backend, "For targets that have several; sm_90a has one");
   command->add_option("--shape", options.shape, "Sizes, as M=1024,N=1024,K=8192");
-  command->add_option("--set", options.settings, "One of the kernel's settings")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false);
+  add_settings(*command, options.settings);
   command->callback([&options, action] { action(options); });
   return command;
 }
@@ -88,6 +95,21 @@ void add_quantize(CLI::App& app) {
   command->callback([options] { quantize_command(*options); });
 }
 
+void add_packing_commands(CLI::App& app) {
+  const auto options = std::make_shared<PackOptions>();
+  const auto add = [&](const char* name, const char* summary, void (*action)(const PackOptions&)) {
+    CLI::App* command = app.add_subcommand(name, summary);
+    command->add_option("IN", options->input, "The safetensors file to read")->required();
+    command->add_option("OUT", options->output, "The safetensors file to write")->required();
+    command->callback([options, action] { action(*options); });
+    return command;
+  };
+  CLI::App* pack = add("pack", "Lay out a file's matrices as gemm takes them", pack_command);
+  pack->add_option("--target", options->target, kTargetHelp)->required();
+  add_settings(*pack, options->settings);
+  add("unpack", "Make a file's packed matrices row-major again", unpack_command);
+}
+
 int report(const char* message, int status) {
   std::fprintf(stderr, "swell: %s\n", message);
   return status;
@@ -101,6 +123,7 @@ int run(int argc, char** argv) {
   add_list(app, options);
   add_kernel_commands(app, options);
   add_quantize(app);
+  add_packing_commands(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
