@@ -35,3 +35,8 @@ endforeach()
 if(TARGET test_cli)
   add_dependencies(test_cli swell_program)
 endif()
+
+# What the tests of `hip` load in place of ROCm's library.
+add_library(hip_double MODULE runtime/hip_double/hip_double.cpp)
+set_target_properties(hip_double PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(test_runtime hip_double)

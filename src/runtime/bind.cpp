@@ -154,6 +154,13 @@ Call bind(const ir::Function& function, const Arguments& arguments) {
   return call;
 }
 
+Call on_processors(const ir::Function& function, Call call, int processors) {
+  if (function.grid.persistent == 0) return call;
+  call.workgroups = std::min(call.workgroups, std::int64_t{processors} * function.grid.persistent);
+  call.launch.parameters.back() = call.workgroups;
+  return call;
+}
+
 std::int64_t evaluate(const ir::Function& function, const sim::Launch& launch, const Expr& expr) {
   return index::evaluate(expr, [&](int symbol) {
     const auto parameter = std::ranges::find(function.parameters, symbol, &ir::Parameter::value);

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "backend/llvm/toolchain.h"
 #include "backend/pipeline.h"
 #include "backend/ptx/print.h"
 #include "ir/print.h"
@@ -11,6 +12,7 @@
 #include "runtime/mirror.h"
 #include "runtime/names.h"
 #include "runtime/ptxas.h"
+#include "runtime/spills.h"
 #include "support/error.h"
 
 namespace swell {
@@ -49,7 +51,7 @@ passes::Facts facts_of(const ir::Function& kernel, const CompileOptions& options
 
 void require_chip(const Program& program) {
   if (program.target == kCpuTarget)
-    fail("a kernel for cpu has only tile IR; compile it for sm_90a to see more");
+    fail("a kernel for cpu has only tile IR; compile it for a chip to see more");
 }
 
 runtime::Call checked_call(const Program& program, const Device& device, const Arguments& arguments) {
@@ -60,7 +62,30 @@ runtime::Call checked_call(const Program& program, const Device& device, const A
   return runtime::bind(program.function(), arguments);
 }
 
+std::shared_ptr<Program> build(const Kernel& kernel, const Schedule& schedule,
+                               const CompileOptions& options) {
+  const target::Target* chip = runtime::find_chip(options.target);
+  const ir::Function& traced = lang::function_of(kernel);
+  const lang::Directives& directives = lang::directives_of(schedule);
+  auto program = std::make_shared<Program>();
+  program->target = options.target;
+  program->schedule = to_string(schedule);
+  program->tile = backend::to_tile_ir(traced, directives, facts_of(traced, options));
+  if (chip == nullptr) return program;
+  program->distributed = backend::to_distributed_ir(program->tile, directives, *chip);
+  program->thread = backend::to_thread_ir(program->distributed, directives, *chip);
+  program->assembly = backend::ptx::print(program->thread);
+  return program;
+}
+
 }  // namespace
+
+void Program::compile_llvm(std::string text) {
+  llvm_ir = std::move(text);
+  amdgpu::Compiled compiled = amdgpu::compile(llvm_ir, target);
+  assembly = std::move(compiled.assembly);
+  code_object = std::make_shared<amdgpu::CodeObject>(std::move(compiled.code_object));
+}
 
 const target::Target* runtime::find_chip(const std::string& name) {
   if (name == "gfx950" || name == "gfx942") {
@@ -70,31 +95,25 @@ const target::Target* runtime::find_chip(const std::string& name) {
 }
 
 CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const CompileOptions& options) {
-  const target::Target* chip = runtime::find_chip(options.target);
-  const ir::Function& traced = lang::function_of(kernel);
-  const lang::Directives& directives = lang::directives_of(schedule);
-  auto program = std::make_shared<Program>();
-  program->target = options.target;
-  program->schedule = to_string(schedule);
-  program->tile = backend::to_tile_ir(traced, directives, facts_of(traced, options));
-  if (chip != nullptr) {
-    program->distributed = backend::to_distributed_ir(program->tile, directives, *chip);
-    program->thread = backend::to_thread_ir(program->distributed, directives, *chip);
-    program->assembly = backend::ptx::print(program->thread);
-  }
+  const auto build_with = [&](const Schedule& chosen) { return build(kernel, chosen, options); };
+  std::shared_ptr<Program> program = build_with(schedule);
+  if (runtime::spills(*program)) runtime::refuse_spills(*program, schedule, build_with);
   return CompiledKernel(std::move(program));
 }
 
 std::string CompiledKernel::text(Form form) const {
   if (form == Form::tile) return ir::to_string(program_->tile);
   require_chip(*program_);
-  if (form == Form::llvm) fail("{} is not compiled through LLVM; ask for its assembly", program_->target);
+  if (form == Form::llvm && !program_->code_object)
+    fail("only AMD's chips are compiled through LLVM, not {}; ask for its assembly", program_->target);
+  if (form == Form::llvm) return program_->llvm_ir;
   if (form == Form::assembly) return program_->assembly;
   return ir::to_string(form == Form::distributed ? program_->distributed : program_->thread);
 }
 
 std::string CompiledKernel::binary() const {
   require_chip(*program_);
+  if (program_->code_object) return program_->code_object->bytes();
   const std::optional<std::string> ptxas = runtime::find_ptxas();
   if (!ptxas) {
     fail(
@@ -107,6 +126,10 @@ std::string CompiledKernel::binary() const {
 
 std::string CompiledKernel::header() const {
   require_chip(*program_);
+  if (program_->code_object) {
+    fail("a C header is not supported yet for {}; take the binary, which hipModuleLoadData loads",
+         program_->target);
+  }
   return runtime::c_header(*program_);
 }
 

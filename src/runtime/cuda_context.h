@@ -22,7 +22,7 @@ struct Context {
 /// Throws unless the GPU runs sm_90a code.
 Context open_context(const SymbolLookup& lookup = open_driver_library());
 
-/// An error of `open_context` without the way out that ends it.
+/// An error from opening a GPU, without the way out that ends it.
 std::string cause_of(const Error& error);
 
 /// Makes a context the thread's current one until the end of the scope.

@@ -8,16 +8,26 @@
 namespace swell {
 namespace {
 
-constexpr std::string_view kDevices = "auto, cpu, cuda and sim:sm_90a";
+constexpr std::string_view kDevices = "auto, cpu, cuda, hip and sim:sm_90a";
+
+std::shared_ptr<runtime::Executor> open_gpu(std::string_view name) {
+  return name == "cuda" ? runtime::make_cuda_executor(cuda::open_context())
+                        : runtime::make_hip_executor(hip::open_gpu());
+}
 
 std::shared_ptr<runtime::Executor> open_best() {
-  try {
-    return runtime::make_cuda_executor(cuda::open_context());
-  } catch (const Error& error) {
-    std::shared_ptr<runtime::Executor> cpu = runtime::make_cpu_executor();
-    cpu->description += fmt::format(", since cuda is not available: {}", cuda::cause_of(error));
-    return cpu;
+  std::string reasons;
+  for (const std::string_view name : {"cuda", "hip"}) {
+    try {
+      return open_gpu(name);
+    } catch (const Error& error) {
+      reasons += fmt::format(", {} {} is not available: {}", reasons.empty() ? "since" : "and", name,
+                             cuda::cause_of(error));
+    }
   }
+  std::shared_ptr<runtime::Executor> cpu = runtime::make_cpu_executor();
+  cpu->description += reasons;
+  return cpu;
 }
 
 }  // namespace
@@ -67,9 +77,9 @@ Array DeviceTensor::download(int part) const {
 Device Device::open(std::string_view name) {
   if (name == "auto") return Device(open_best());
   if (name == "cpu") return Device(runtime::make_cpu_executor());
-  if (name == "cuda") return Device(runtime::make_cuda_executor(cuda::open_context()));
+  if (name == "cuda" || name == "hip") return Device(open_gpu(name));
   if (name == "sim:sm_90a") return Device(runtime::make_simulator());
-  if (name == "hip" || name == "sim:gfx950" || name == "sim:gfx942") {
+  if (name == "sim:gfx950" || name == "sim:gfx942") {
     fail("the device '{}' is not supported yet; the devices are {}", name, kDevices);
   }
   fail("unknown device '{}'; the devices are {}", name, kDevices);

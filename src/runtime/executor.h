@@ -6,6 +6,7 @@
 
 #include "runtime/bind.h"
 #include "runtime/cuda_context.h"
+#include "runtime/hip_library.h"
 #include "runtime/program.h"
 #include "swell/device.h"
 
@@ -42,6 +43,9 @@ std::shared_ptr<Executor> make_simulator();
 
 /// Runs PTX on a GPU.
 std::shared_ptr<Executor> make_cuda_executor(const cuda::Context& context);
+
+/// Runs code objects on an AMD GPU.
+std::shared_ptr<Executor> make_hip_executor(const hip::Gpu& gpu);
 
 /// The runtime's way into the public classes.
 struct Access {

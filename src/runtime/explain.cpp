@@ -4,10 +4,11 @@
 #include <tuple>
 
 #include "runtime/ptxas.h"
+#include "runtime/steady_loop.h"
 #include "support/error.h"
+#include "support/sizes.h"
 
-namespace swell {
-namespace runtime {
+namespace swell::runtime {
 namespace {
 
 /// By operation, memory and bytes.
@@ -83,6 +84,36 @@ void add_registers(const Program& program, Explanation& explanation) {
   explanation.warnings = std::move(report.warnings);
 }
 
+/// CDNA 3 and 4, as LLVM's AMDGPUBaseInfo has them: a processor has 4 SIMDs, each with room for 8 waves and
+/// 512 registers a lane, which it hands out in eights.
+int amd_occupancy(const std::string& chip, const amdgpu::KernelInfo& kernel, int waves) {
+  constexpr std::int64_t kSimds = 4, kWavesPerSimd = 8, kRegisters = 512, kRegisterStep = 8;
+  const std::int64_t lds_bytes = std::int64_t{chip == "gfx950" ? 160 : 64} * 1024;
+  const std::int64_t per_simd =
+      std::min(kWavesPerSimd, kRegisters / round_up(std::max(kernel.vgprs, 1), kRegisterStep));
+  return static_cast<int>(
+      std::min(kSimds * per_simd / waves, lds_bytes / std::max<std::int64_t>(kernel.lds_bytes, 1)));
+}
+
+void add_code_object(const Program& program, Explanation& explanation) {
+  const amdgpu::KernelInfo& kernel = program.code_object->kernel();
+  const ir::Grid& grid = program.thread.grid;
+  explanation.shared_bytes = kernel.lds_bytes;
+  explanation.registers = kernel.vgprs;
+  explanation.accumulator_registers = kernel.agprs;
+  explanation.scalar_registers = kernel.sgprs;
+  explanation.spill_bytes = std::max<int>(kernel.scratch_bytes, 4 * kernel.spilled_vgprs);
+  explanation.registers_source = "the code object";
+  explanation.occupancy = amd_occupancy(program.target, kernel, grid.waves + grid.producer_waves);
+  if (kernel.spilled_sgprs > 0) {
+    explanation.warnings.push_back(
+        fmt::format("{} scalar registers are kept in lanes of vector ones", kernel.spilled_sgprs));
+  }
+  if (const std::vector<std::string> loop = steady_loop(*program.code_object); !loop.empty()) {
+    explanation.steady_loop = count_instructions(loop);
+  }
+}
+
 }  // namespace
 
 Explanation explain(const Program& program) {
@@ -101,58 +132,8 @@ Explanation explain(const Program& program) {
   explanation.workgroups = function.grid.workgroups.as_constant();
   explanation.cluster = function.grid.cluster;
   explanation.persistent = function.grid.persistent;
-  add_registers(program, explanation);
+  (program.code_object ? add_code_object : add_registers)(program, explanation);
   return explanation;
 }
 
-}  // namespace runtime
-
-namespace {
-
-std::string grid_text(const Explanation& explanation) {
-  std::string text =
-      explanation.workgroups ? fmt::format("{} workgroups", *explanation.workgroups) : "as the sizes require";
-  if (explanation.cluster > 1) text += fmt::format(", in clusters of {}", explanation.cluster);
-  if (explanation.persistent > 0) {
-    text += fmt::format(", persistent: at most {} on each processor", explanation.persistent);
-  }
-  return text;
-}
-
-std::string loop_text(const Explanation::Loop& loop) {
-  std::string text = fmt::format("\nloop{}{}{}{}\n", loop.dim.empty() ? "" : " over ", loop.dim,
-                                 loop.location.empty() ? "" : " at ", loop.location);
-  for (const Explanation::Count& count : loop.counts) {
-    text += fmt::format("  {:>5} {}", count.count, count.operation);
-    text += count.memory.empty() ? "\n" : fmt::format(" {}, {} bytes\n", count.memory, count.bytes);
-  }
-  return text;
-}
-
-}  // namespace
-
-std::string to_string(const Explanation& explanation) {
-  std::string text;
-  const auto line = [&](std::string_view label, const auto& value) {
-    text += fmt::format("{:<14}{}\n", label, value);
-  };
-  line("kernel", fmt::format("{} for {}", explanation.kernel, explanation.target));
-  line("schedule", explanation.schedule);
-  if (explanation.threads > 0) {
-    line("grid", grid_text(explanation));
-    line("threads", explanation.threads);
-    line("shared bytes", explanation.shared_bytes);
-  }
-  if (explanation.registers && explanation.spill_bytes) {
-    line("registers", fmt::format("{}, by {}", *explanation.registers, explanation.registers_source));
-    line("spills", fmt::format("{} bytes", *explanation.spill_bytes));
-  } else {
-    line("registers", fmt::format("unknown: {}", explanation.registers_source));
-  }
-  for (const std::string& warning : explanation.warnings) line("warning", warning);
-  for (const std::string& note : explanation.notes) line("note", note);
-  for (const Explanation::Loop& loop : explanation.loops) text += loop_text(loop);
-  return text;
-}
-
-}  // namespace swell
+}  // namespace swell::runtime

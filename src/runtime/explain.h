@@ -6,6 +6,7 @@
 namespace swell::runtime {
 
 /// Reads the counts off the last IR, and asks ptxas or else the driver for registers and spills.
+/// For AMD's chips those come from the code object, and so does the steady loop.
 Explanation explain(const Program& program);
 
 }  // namespace swell::runtime

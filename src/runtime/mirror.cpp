@@ -78,8 +78,8 @@ void run_mirrored(const Executor& executor, const Program& program, Call call) {
 
   for (const Mirror& mirror : mirrors) {
     if (!guards_intact(executor, mirror)) {
-      fault_at({}, "the kernel '{}' wrote just outside '{}'; run it on sim:sm_90a to find the line",
-               function.name, function.buffers[mirror.buffers.front()].name);
+      fault_at({}, "the kernel '{}' wrote just outside '{}'; run it on sim:{} to find the line",
+               function.name, function.buffers[mirror.buffers.front()].name, program.target);
     }
     for (const int buffer : mirror.buffers) {
       if (!function.buffers[buffer].written) continue;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
 
+#include "backend/llvm/code_object.h"
 #include "ir/function.h"
 #include "runtime/cuda_module.h"
 #include "target/target.h"
@@ -23,12 +25,20 @@ struct Program {
   /// For `cpu` only the first is filled in.
   ir::Function tile, distributed, thread;
   std::string assembly;
+  /// These two are only for AMD's chips.
+  std::string llvm_ir;
+  std::shared_ptr<const amdgpu::CodeObject> code_object;
+
+  /// Fills those two and `assembly`.
+  void compile_llvm(std::string text);
 
   /// The last level: the one that runs.
   const ir::Function& function() const { return target == kCpuTarget ? tile : thread; }
 
   /// The code as loaded in each CUDA context that has run it.
   mutable std::map<cuda::Handle, cuda::Module> modules;
+  /// The kernel as HIP has loaded it, if it has. It owns its module.
+  mutable std::shared_ptr<void> hip_function;
   mutable std::mutex modules_mutex;
 };
 

@@ -41,6 +41,14 @@ TEST(Check, NeedsEverySizeAndRoomForIt) {
   expect_refusal({"run", "gemm", "--shape", "M=2000000000,N=2000000000,K=32", "--check"}, "cannot allocate");
 }
 
+TEST(Selftest, ReportsEachCaseAsRunWouldTakeIt) {
+  const ProgramResult result = run_swell({"selftest", "--device", "sim:sm_90a"});
+  EXPECT_EQ(result.status, 0) << result.out << result.err;
+  EXPECT_THAT(result.out,
+              HasSubstr("ok      gemm --shape M=33,N=200,K=608 --set b=mxfp4 --set dynamic=M,N,K\n"));
+  EXPECT_THAT(result.out, HasSubstr("all 10 cases equal cpu"));
+}
+
 TEST(Bench, GivesRatesThatAgreeWithItsTime) {
   const ProgramResult result =
       run_swell({"bench", "gemm", "--shape", "M=16,N=128,K=256", "--set", "b=mxfp4", "--json"});

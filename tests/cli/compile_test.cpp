@@ -87,7 +87,8 @@ TEST(Compile, RefusesMistakesAndLeavesNoFile) {
       {{"--set", "colour=red"}, "unknown setting 'colour'"},
       {{"--set", "a=f16"}, "cannot multiply a=f16 by b=bf16"},
       {{"--backend", "llvm"}, "'llvm' is for AMD targets"},
-      {{"--emit", "llvm"}, "--emit llvm is for AMD targets"},
+      {{"--emit", "llvm"}, "only AMD's chips are compiled through LLVM"},
+      {{"--backend", "direct"}, "'direct' is not supported yet"},
       {{"--emit", "sass"}, "unknown form 'sass'"},
   };
   for (auto [words, cause] : mistakes) {

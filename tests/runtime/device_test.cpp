@@ -19,17 +19,16 @@ TEST(Device, KnowsItsNameAndTarget) {
 
 TEST(Device, AutoTakesTheGpuOrSaysWhyNot) {
   const Device device = Device::open("auto");
-  if (device.name() == "cuda") {
-    EXPECT_EQ(device.description(), Device::open("cuda").description());
+  if (device.name() != "cpu") {
+    EXPECT_EQ(device.description(), Device::open(device.name()).description());
   } else {
-    EXPECT_EQ(device.name(), "cpu");
+    EXPECT_THAT(device.description(), HasSubstr("hip is not available: "));
     EXPECT_THAT(device.description(), HasSubstr("cuda is not available: "));
     EXPECT_THROW(Device::open("cuda"), Error);
   }
 }
 
 TEST(Device, OtherNamesAreRefused) {
-  EXPECT_THAT(error_of([] { Device::open("hip"); }), HasSubstr("'hip' is not supported yet"));
   EXPECT_THAT(error_of([] { Device::open("gpu"); }),
               HasSubstr("unknown device 'gpu'; the devices are auto, cpu"));
 }

@@ -61,7 +61,10 @@ void bench_command(const KernelOptions& options) {
     if (size == 0) fail("{} is 0, which leaves nothing to time; give positive sizes", dim.name());
   }
   if (options.device.starts_with("sim:")) {
-    fail("the simulator {} does not model time; bench on cuda or cpu", options.device);
+    fail(
+        "the simulator {} does not model time; bench on a GPU or cpu, or count instructions with `swell "
+        "explain`",
+        options.device);
   }
   const Device device = open_device(options);
   const Benchmark benchmark = kernel.bench(device, request);

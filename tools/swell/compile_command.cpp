@@ -7,21 +7,19 @@
 namespace swell::cli {
 namespace {
 
-constexpr std::string_view kChoices = "tile, distributed, thread, asm, binary and header";
+constexpr std::string_view kChoices = "tile, distributed, thread, llvm, asm, binary and header";
 
 std::string emit(const KernelOptions& options) {
   const std::map<std::string, Form> texts = {{"tile", Form::tile},
                                              {"distributed", Form::distributed},
                                              {"thread", Form::thread},
+                                             {"llvm", Form::llvm},
                                              {"asm", Form::assembly}};
   if (texts.contains(options.emit)) return compile_from(options).text(texts.at(options.emit));
   if (options.emit == "header") return compile_from(options).header();
   if (options.emit == "binary") {
     if (options.output.empty()) fail("--emit binary gives no text; name a file with -o");
     return compile_from(options).binary();
-  }
-  if (options.emit == "llvm") {
-    fail("--emit llvm is for AMD targets, which are not supported yet; the choices are {}", kChoices);
   }
   fail("unknown form '{}' for --emit; the choices are {}", options.emit, kChoices);
 }

@@ -157,6 +157,8 @@ Benchmark bench_gemm(const Device& device, const Request& request) {
     benchmark.notes.emplace_back(
         "cuBLAS was not timed: found no libcublas.so.13 or .12; set LD_LIBRARY_PATH or CUDA_HOME");
   }
+  if (device.name() == "hip")
+    benchmark.notes.emplace_back("timed by the host's clock, with the launch included and the caches warm");
   const std::vector<double> times = time_microseconds(device, contenders);
   for (std::size_t i = 0; i < times.size(); ++i) benchmark.timings[i].microseconds = times[i];
   return benchmark;

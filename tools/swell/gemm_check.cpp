@@ -45,7 +45,7 @@ Array reference_product(const Array& a, const Array& b, Scalar type) {
   return c;
 }
 
-[[noreturn]] void report_difference(const Array& got, const Array& want) {
+[[noreturn]] void report_difference(const Array& got, const Array& want, std::string_view peer) {
   const int bytes = byte_size(got.type());
   const auto bits_at = [&](const Array& array, std::int64_t i) {
     std::uint64_t bits = 0;
@@ -57,10 +57,17 @@ Array reference_product(const Array& a, const Array& b, Scalar type) {
   for (std::int64_t i = 0; i < got.size(); ++i) {
     if (bits_at(got, i) != bits_at(want, i) && wrong++ == 0) first = i;
   }
-  fault_at(
-      {}, "check failed: {} of {} elements differ from the float64 product; c[{}, {}] is {} and should be {}",
-      wrong, got.size(), first / got.shape()[1], first % got.shape()[1],
-      decode_number(got.type(), bits_at(got, first)), decode_number(got.type(), bits_at(want, first)));
+  fault_at({}, "check failed: {} of {} elements differ from {}; c[{}, {}] is {} and should be {}", wrong,
+           got.size(), peer, first / got.shape()[1], first % got.shape()[1],
+           decode_number(got.type(), bits_at(got, first)), decode_number(got.type(), bits_at(want, first)));
+}
+
+Array multiply(const Device& device, const GeneratedGemm& gemm, const PackedMatrix& a,
+               const PackedMatrix& b) {
+  Array c = poisoned(gemm.c, {gemm.m, gemm.n});
+  Gemm(device, gemm.settings)
+      .run(pack_gemm_a(a, device.target(), gemm.settings), pack_gemm_b(b, device.target(), gemm.settings), c);
+  return c;
 }
 
 }  // namespace
@@ -68,13 +75,19 @@ Array reference_product(const Array& a, const Array& b, Scalar type) {
 std::string check_gemm(const Device& device, const Request& request) {
   const GeneratedGemm gemm = generated_gemm(device, request);
   const auto [a, b] = exact_operands(gemm.a, gemm.b, gemm.m, gemm.n, gemm.k);
-  const Array c = poisoned(gemm.c, {gemm.m, gemm.n});
-  Gemm(device, gemm.settings)
-      .run(pack_gemm_a(a.matrix, device.target(), gemm.settings),
-           pack_gemm_b(b.matrix, device.target(), gemm.settings), c);
+  const Array c = multiply(device, gemm, a.matrix, b.matrix);
   const Array want = reference_product(a.numbers, b.numbers, gemm.c);
-  if (c != want) report_difference(c, want);
+  if (c != want) report_difference(c, want, "the float64 product");
   return fmt::format("all {} elements of c equal the float64 product, bit for bit", c.size());
+}
+
+void compare_gemm_with_cpu(const Device& device, const Request& request) {
+  const Device cpu = Device::open("cpu");
+  const GeneratedGemm gemm = generated_gemm(cpu, request);
+  const auto [a, b] = exact_operands(gemm.a, gemm.b, gemm.m, gemm.n, gemm.k);
+  const Array c = multiply(device, gemm, a.matrix, b.matrix);
+  const Array want = multiply(cpu, gemm, a.matrix, b.matrix);
+  if (c != want) report_difference(c, want, "cpu's");
 }
 
 }  // namespace swell::cli

@@ -3,6 +3,8 @@
 #include "formats/parts.h"
 #include "gemm_operands.h"
 #include "random_data.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace swell::cli {
 namespace {
@@ -12,6 +14,25 @@ constexpr double kHostBytesPerElement = 10;
 
 CompiledKernel compile_request(const std::string& target, const Request& request) {
   return compile_gemm(target, gemm_settings(request), request.shape);
+}
+
+std::vector<Request> selftest_cases(const std::string& target) {
+  std::vector<std::string> settings = {"b=bf16", "a=f16 b=f16 c=f16", "b=mxfp4", "a=mxfp4 b=mxfp4",
+                                       "a=mxfp4 b=mxfp4 b_layout=row_major scale_layout=row_major"};
+  if (target != "sm_90a") {
+    const std::string fp8 = target == "gfx942" ? "e4m3fnuz" : "e4m3";
+    settings.insert(settings.end(), {fmt::format("a={0} b={0} scales=row", fp8),
+                                     fmt::format("a={0} b={0} scales=block128 b_layout=k_major", fp8),
+                                     "b=e5m2 scales=tensor", "a=mxfp8 b=mxfp8"});
+  }
+  std::vector<Request> cases;
+  for (const std::string& each : settings) {
+    // Whole tiles with sizes compiled in, then ragged ones with sizes given at run time.
+    cases.push_back({{{Dim("M"), 256}, {Dim("N"), 256}, {Dim("K"), 1024}}, split(each, ' ')});
+    cases.push_back(
+        {{{Dim("M"), 33}, {Dim("N"), 200}, {Dim("K"), 608}}, split(each + " dynamic=M,N,K", ' ')});
+  }
+  return cases;
 }
 
 }  // namespace
@@ -24,7 +45,9 @@ LibraryKernel gemm_entry() {
           .compile = compile_request,
           .run = run_gemm_file,
           .check = check_gemm,
-          .bench = bench_gemm};
+          .bench = bench_gemm,
+          .selftest_cases = selftest_cases,
+          .compare_with_cpu = compare_gemm_with_cpu};
 }
 
 GemmSettings gemm_settings(const Request& request) {

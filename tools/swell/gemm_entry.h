@@ -32,4 +32,7 @@ SafetensorsWriter run_gemm_file(const Device& device, const Request& request, co
 std::string check_gemm(const Device& device, const Request& request);
 Benchmark bench_gemm(const Device& device, const Request& request);
 
+/// Its `compare_with_cpu`, in gemm_check.cpp.
+void compare_gemm_with_cpu(const Device& device, const Request& request);
+
 }  // namespace swell::cli

@@ -33,6 +33,9 @@ void explain_command(const KernelOptions& options);
 /// Runs a kernel on a file's tensors, or checks it on generated ones.
 void run_command(const KernelOptions& options);
 
+/// Runs every kernel on a device and on `cpu`, and prints how they compare.
+void selftest_command(const KernelOptions& options);
+
 /// Checks a kernel, then times it beside its peers.
 void bench_command(const KernelOptions& options);
 

@@ -39,11 +39,13 @@ DimValue parse_size(const LibraryKernel& kernel, const std::string& item) {
   return {Dim(sides[0]), size};
 }
 
-void refuse_backend(const std::string& backend) {
-  if (backend == "llvm" || backend == "direct") {
-    fail("the back end '{}' is for AMD targets, which are not supported yet; leave --backend out", backend);
-  }
-  if (!backend.empty()) fail("unknown back end '{}'; sm_90a has only one, so leave --backend out", backend);
+void check_backend(const std::string& backend, const std::string& target) {
+  if (backend.empty()) return;
+  if (backend == "direct") fail("the back end 'direct' is not supported yet; AMD's chips have llvm");
+  if (backend != "llvm")
+    fail("unknown back end '{}'; AMD's chips have llvm, and sm_90a needs no --backend", backend);
+  if (!target.starts_with("gfx"))
+    fail("the back end 'llvm' is for AMD targets, not {}; leave --backend out", target);
 }
 
 }  // namespace
@@ -73,7 +75,6 @@ const LibraryKernel& find_kernel(const KernelOptions& options) {
 }
 
 Request read_request(const LibraryKernel& kernel, const KernelOptions& options, bool whole_shape) {
-  refuse_backend(options.backend);
   Request request{.settings = options.settings};
   std::string shape = options.shape;
   std::erase(shape, ' ');
@@ -93,12 +94,14 @@ Request read_request(const LibraryKernel& kernel, const KernelOptions& options, 
 CompiledKernel compile_from(const KernelOptions& options) {
   const LibraryKernel& kernel = find_kernel(options);
   runtime::find_chip(options.target);
+  check_backend(options.backend, options.target);
   return kernel.compile(options.target, read_request(kernel, options));
 }
 
 Device open_device(const KernelOptions& options) {
   Device device = Device::open(options.device);
   if (options.device == "auto") fmt::print(stderr, "swell: using the device {}\n", device.description());
+  check_backend(options.backend, device.target());
   return device;
 }
 

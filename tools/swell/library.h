@@ -51,6 +51,9 @@ struct LibraryKernel {
   /// These two get every size. `check` says what it compared.
   std::string (*check)(const Device& device, const Request& request);
   Benchmark (*bench)(const Device& device, const Request& request);
+  /// Small problems that together take each path on a target; and a check that one gives the bits of `cpu`.
+  std::vector<Request> (*selftest_cases)(const std::string& target);
+  void (*compare_with_cpu)(const Device& device, const Request& request);
 };
 
 /// Every library kernel.
@@ -59,13 +62,13 @@ std::span<const LibraryKernel> library();
 /// The kernel that the options name.
 const LibraryKernel& find_kernel(const KernelOptions& options);
 
-/// Reads --shape and --set, and refuses a back end. With `whole_shape`, every dimension needs a size.
+/// Reads --shape and --set. With `whole_shape`, every dimension needs a size.
 Request read_request(const LibraryKernel& kernel, const KernelOptions& options, bool whole_shape = false);
 
 /// What `compile` and `explain` start with.
 CompiledKernel compile_from(const KernelOptions& options);
 
-/// Opens the options' device, and says on standard error what "auto" chose.
+/// Opens the options' device, checks their back end, and says on standard error what "auto" chose.
 Device open_device(const KernelOptions& options);
 
 /// Writes to standard output, and throws if that fails.

@@ -21,6 +21,8 @@ constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
 
 constexpr const char* kTargetHelp = "The chip: sm_90a, gfx950 or gfx942";
+constexpr const char* kDeviceHelp =
+    "auto (the default), cpu, cuda, hip, sim:sm_90a, sim:gfx950 or sim:gfx942";
 
 void add_settings(CLI::App& command, std::vector<std::string>& settings) {
   command.add_option("--set", settings, "One of the kernel's settings")
@@ -44,9 +46,9 @@ CLI::App* add_kernel_command(CLI::App& app, KernelOptions& options, const char* 
   if (place == Place::target) {
     command->add_option("--target", options.target, kTargetHelp)->required();
   } else {
-    command->add_option("--device", options.device, "auto (the default), cpu, cuda or sim:sm_90a");
+    command->add_option("--device", options.device, kDeviceHelp);
   }
-  command->add_option("--backend", options.backend, "For targets that have several; sm_90a has one");
+  command->add_option("--backend", options.backend, "For AMD's chips: llvm");
   command->add_option("--shape", options.shape, "Sizes, as M=1024,N=1024,K=8192");
   add_settings(*command, options.settings);
   command->callback([&options, action] { action(options); });
@@ -57,7 +59,7 @@ void add_kernel_commands(CLI::App& app, KernelOptions& options) {
   CLI::App* compile = add_kernel_command(app, options, "compile", "Compile a kernel, with no need of a GPU",
                                          Place::target, compile_command);
   compile->add_option("--emit", options.emit,
-                      "tile, distributed, thread, asm (the default), binary or header");
+                      "tile, distributed, thread, llvm, asm (the default), binary or header");
   compile->add_option("-o", options.output, "The file to write, in place of standard output");
 
   add_kernel_command(app, options, "explain", "Show a kernel's schedule, resources and inner loops",
@@ -75,6 +77,11 @@ void add_kernel_commands(CLI::App& app, KernelOptions& options) {
   add_kernel_command(app, options, "bench", "Time a kernel, on a GPU beside cuBLAS", Place::device,
                      bench_command)
       ->add_flag("--json", options.json, "Print JSON");
+
+  CLI::App* selftest =
+      app.add_subcommand("selftest", "Run every kernel on a device, and compare it with cpu");
+  selftest->add_option("--device", options.device, kDeviceHelp);
+  selftest->callback([&options] { selftest_command(options); });
 }
 
 void add_quantize(CLI::App& app) {

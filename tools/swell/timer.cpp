@@ -36,10 +36,11 @@ void call_all(const Contender& contender, Stream stream) {
   for (const auto& call : contender) call(stream);
 }
 
-Turn host_turn(const Contender& contender) {
-  return [&contender] {
+Turn host_turn(const Device& device, const Contender& contender) {
+  return [&device, &contender] {
     const auto start = std::chrono::steady_clock::now();
     call_all(contender, {});
+    device.synchronize();
     const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
     return time.count() / static_cast<double>(contender.size());
   };
@@ -116,7 +117,7 @@ std::vector<double> time_microseconds(const Device& device, const std::vector<Co
   std::vector<Turn> turns;
   for (const Contender& contender : contenders) {
     ensure(!contender.empty(), "a contender has no calls");
-    turns.push_back(graphs ? graphs->turn(contender) : host_turn(contender));
+    turns.push_back(graphs ? graphs->turn(contender) : host_turn(device, contender));
   }
   return medians(turns);
 }
