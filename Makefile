@@ -2,12 +2,12 @@
 BUILD_DIR ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: build test demo lint format configure
+.PHONY: build test demo lint format configure triton
 
 build: configure
 	cmake --build $(BUILD_DIR) -j $(JOBS) --target swell_programs
 
-test: configure
+test: triton configure
 	cmake --build $(BUILD_DIR) -j $(JOBS)
 	ctest --test-dir $(BUILD_DIR) -j $(JOBS) --output-on-failure --no-tests=error
 
@@ -25,3 +25,6 @@ configure:
 	@scripts/install-deps.sh build
 	@scripts/install-deps.sh amd || echo "Building without LLVM 22, and so without AMD's chips." >&2
 	cmake -S . -B $(BUILD_DIR) -G Ninja $(CMAKE_FLAGS)
+
+triton:
+	@BUILD_DIR=$(BUILD_DIR) scripts/install-deps.sh triton || echo "The tests of Triton's kernels will be skipped." >&2

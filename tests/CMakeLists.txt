@@ -32,6 +32,7 @@ foreach(folder IN LISTS folders)
     PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 600)
 endforeach()
 
+add_dependencies(test_emulator swell_program)
 if(TARGET test_cli)
   add_dependencies(test_cli swell_program)
 endif()
@@ -40,3 +41,17 @@ endif()
 add_library(hip_double MODULE runtime/hip_double/hip_double.cpp)
 set_target_properties(hip_double PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_dependencies(test_runtime hip_double)
+
+# Triton's kernels, as foreign code for the AMD emulator. They are compiled again only when their script changes.
+file(GLOB triton CONFIGURE_DEPENDS ${PROJECT_BINARY_DIR}/venv/lib/python*/site-packages/triton/__init__.py)
+if(triton AND TARGET swell_llvm)
+  set(script ${CMAKE_CURRENT_SOURCE_DIR}/emulator/triton_kernels.py)
+  foreach(chip gfx950 gfx942)
+    set(stamp ${PROJECT_BINARY_DIR}/triton/${chip}.done)
+    add_custom_command(OUTPUT ${stamp} DEPENDS ${script} COMMENT "Compiling Triton's kernels for ${chip}"
+      COMMAND ${PROJECT_BINARY_DIR}/venv/bin/python -B ${script} ${PROJECT_BINARY_DIR}/triton ${chip}
+      COMMAND ${CMAKE_COMMAND} -E touch ${stamp})
+    add_custom_target(triton_${chip} DEPENDS ${stamp})
+    add_dependencies(test_emulator triton_${chip})
+  endforeach()
+endif()

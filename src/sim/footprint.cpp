@@ -40,6 +40,12 @@ bool Footprint::may_overlap(const Footprint& other) const {
   return begin_ < other.end_ && other.begin_ < end_;
 }
 
+std::uint64_t Footprint::distance_to(std::uint64_t address) const {
+  const std::uint64_t begin = begin_, end = end_;
+  if (address < begin) return begin - address;
+  return address < end ? 0 : address - end + 1;
+}
+
 std::int64_t Footprint::run_from(std::size_t axis, std::int64_t offset) const {
   if (axis == axes_.size()) return std::max<std::int64_t>(run_bytes_ - offset, 0);
   const auto [size, stride_bytes, inner_bytes] = axes_[axis];

@@ -16,6 +16,8 @@ class Footprint {
   bool contains(std::int64_t address, std::int64_t bytes) const;
   /// Whether the stretches from their first to their last bytes meet.
   bool may_overlap(const Footprint& other) const;
+  /// How far `address` lies outside the stretch from the first to the last byte; 0 inside it.
+  std::uint64_t distance_to(std::uint64_t address) const;
 
  private:
   struct Axis {

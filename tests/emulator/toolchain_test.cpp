@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/errors.h"
+#include "harness.h"
 #include "support/threads.h"
 
 namespace swell::amdgpu {
@@ -38,11 +39,7 @@ define amdgpu_kernel void @reverse(ptr addrspace(1) %data, i32 %last) !dbg !3 {
 !5 = !DILocation(line: 12, scope: !3)
 )";
 
-class Toolchain : public testing::Test {
-  void SetUp() override {
-    if (!has_toolchain()) GTEST_SKIP() << "built without LLVM";
-  }
-};
+using Toolchain = test::NeedsLlvm;
 
 TEST_F(Toolchain, ACodeObjectTellsItsChipAndResources) {
   for (const char* chip : {"gfx950", "gfx942"}) {

@@ -8,6 +8,7 @@
 #include <memory>
 #include <new>
 
+#include "emulate_command.h"
 #include "kernel_commands.h"
 #include "pack_command.h"
 #include "quantize_command.h"
@@ -117,6 +118,16 @@ void add_packing_commands(CLI::App& app) {
   add("unpack", "Make a file's packed matrices row-major again", unpack_command);
 }
 
+void add_emulate(CLI::App& app) {
+  const auto options = std::make_shared<EmulateOptions>();
+  CLI::App* command = app.add_subcommand("emulate", "Run any compiler's AMD code object in the emulator");
+  command->add_option("CODE_OBJECT", options->code_object, "Linked, for gfx950 or gfx942")->required();
+  command->add_option("--launch", options->launch, "The JSON file with the grid and arguments")->required();
+  command->add_option("--in", options->input, "The safetensors file that holds the tensors")->required();
+  command->add_option("--out", options->output, "The safetensors file to write")->required();
+  command->callback([options] { emulate_command(*options); });
+}
+
 int report(const char* message, int status) {
   std::fprintf(stderr, "swell: %s\n", message);
   return status;
@@ -131,6 +142,7 @@ int run(int argc, char** argv) {
   add_kernel_commands(app, options);
   add_quantize(app);
   add_packing_commands(app);
+  add_emulate(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
