@@ -1,4 +1,7 @@
 // Schedules that are refused, with the line of the directive.
+#include <gmock/gmock.h>
+
+#include "common/errors.h"
 #include "common/kernels.h"
 #include "common/mistakes.h"
 
@@ -89,6 +92,16 @@ TEST(ScheduleText, ListsEachDirectiveOnceWithTheLastValueGiven) {
   EXPECT_EQ(to_string(schedule),
             "tile(K=64, M=128, N=64) assume(K%12) stage(a, shared, ahead=2, producer) cluster(N=2) "
             "persistent(1) linearize(off)");
+}
+
+TEST(ScheduleMistakes, AProductMustFitTheRegistersThatItsWavesLeave) {
+  const Schedule wide = tiled().tile({{M, 256}, {N, 256}}).stage({"a", "b"}).assume(K % 8 == 0);
+  for (const Schedule& crowded :
+       {Schedule(wide).waves({{M, 16}}), Schedule(wide).waves({{M, 8}}).persistent(2)}) {
+    EXPECT_THAT(
+        error_of([&] { compile(matmul(), crowded); }),
+        testing::ContainsRegex("kernels.cpp:[0-9]+: this mma needs 154 registers.*16 waves.*leave 128"));
+  }
 }
 
 }  // namespace

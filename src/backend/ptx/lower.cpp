@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/lower_to_threads.h"
+#include "support/error.h"
 
 namespace swell::backend::ptx {
 namespace {
@@ -12,6 +13,8 @@ using passes::ThreadBuilder;
 
 // PTX ISA, `setmaxnreg`: counts are multiples of 8, from 24 to 256.
 constexpr int kRegisterUnit = 8, kMostComputeRegisters = 240;
+// What ptxas 12 asks for beside one instruction's accumulator, and for an operand in registers.
+constexpr int kRegistersBesideProduct = 26, kOperandRegisters = 4;
 
 class Sm90Lowering final : public passes::ChipLowering {
  public:
@@ -42,6 +45,7 @@ class Sm90Lowering final : public passes::ChipLowering {
     if (op.code == Opcode::barrier && op.get<ir::Barrier>().publishes) builder.add({Opcode::proxy_fence});
     if (op.code == Opcode::store) return lower_matrix_store(builder, op);
     if (op.code != Opcode::mma) return lower_copy(builder, op);
+    check_registers(builder.function(), op);
     lower_product(builder, op, target_.matrix);
     return true;
   }
@@ -52,6 +56,24 @@ class Sm90Lowering final : public passes::ChipLowering {
   }
 
  private:
+  /// ptxas spills other values, but an instruction must fit the registers that each thread is launched with.
+  void check_registers(const ir::Function& function, const ir::Op& product) const {
+    const ir::Grid& grid = function.grid;
+    const int waves = (grid.waves + grid.producer_waves) * std::max(1, grid.persistent);
+    const int rounded = (waves + target_.schedulers - 1) / target_.schedulers * target_.schedulers;
+    const int available =
+        target_.registers_per_processor / (rounded * grid.lanes) / kRegisterUnit * kRegisterUnit;
+    const bool from_registers = function.type(product.operands.front()).kind == ir::Type::Kind::tile;
+    const int needed = accumulator_width(function, product) + kRegistersBesideProduct +
+                       (from_registers ? kOperandRegisters : 0);
+    if (needed <= available) return;
+    fail_at(
+        product.location,
+        "this mma needs {} registers in each thread, and {} waves on one processor leave {}; use a smaller "
+        "tile, fewer waves or fewer persistent workgroups",
+        needed, waves, available);
+  }
+
   const target::Target& target_;
 };
 
