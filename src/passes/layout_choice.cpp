@@ -132,18 +132,6 @@ class Chooser {
     if (op.code == Opcode::loop) fix_regions();
   }
 
-  /// Only one of the threads that hold an element makes its atomic update. The others get zero, so the result
-  /// is a partial sum.
-  Layout atomic_result(const Layout& layout) const {
-    Layout result = layout.empty() ? layout::blocked({}, target_.lanes, function_.grid.waves, 1) : layout;
-    std::int64_t stride = 1;
-    for (layout::Digit& digit : result.digits) {
-      if (digit.dim == layout::kCopy)
-        digit = {digit.level, digit.count, layout::kPartial, std::exchange(stride, stride * digit.count)};
-    }
-    return result;
-  }
-
   void fix(const ir::Block& block) {
     for (const ir::Op& op : block.ops) {
       if (!op.regions.empty()) {
@@ -159,7 +147,7 @@ class Chooser {
       } else if (op.code == Opcode::store) {
         working(op.operands.back());
       } else if (op.code == Opcode::atomic_add) {
-        set_fixed(op.result(), atomic_result(working(op.operands.back())));
+        set_fixed(op.result(), working(op.operands.back()));
       }
     }
   }

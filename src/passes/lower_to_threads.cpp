@@ -106,12 +106,8 @@ class Lowering {
     builder_.define(op.result(), std::move(totals));
   }
 
-  ValueId shuffled(ValueId value, std::int64_t mask) {
-    const ir::Type type = function_.type(value);
-    const ir::Bits bits{static_cast<std::uint64_t>(mask)};
-    if (byte_size(type.element) == 4) return builder_.add({Opcode::shuffle, {value}, {}, bits}, type);
-    const ValueId wide = builder_.add({Opcode::cast, {value}}, {Scalar::f32});
-    return builder_.add({Opcode::cast, {shuffled(wide, mask)}}, type);
+  ValueId shuffled(ValueId value, std::uint64_t mask) {
+    return builder_.add({Opcode::shuffle, {value}, {}, ir::Bits{mask}}, ir::Type(function_.type(value)));
   }
 
   /// What is left of a conversion: registers change places, lanes combine partial results, or a value becomes

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/builder.h"
+#include "ir/walk.h"
 #include "passes/layout_choice.h"
 #include "passes/scratch.h"
 
@@ -93,9 +94,39 @@ ValueId exchange(ir::Builder& builder, ValueId source, const Layout& reader, Opc
   return cast_to(builder, total, element);
 }
 
+/// Whether threads that hold copies of the result may get different values: only the first makes an atomic
+/// update, and another workgroup may write between their volatile reads.
+bool copies_disagree(const ir::Function& function, const ir::Op& op) {
+  const bool is_volatile_read = op.code == Opcode::load && op.get<ir::Access>().is_volatile &&
+                                op.get<ir::Access>().buffer != ir::kSharedMemory;
+  if (op.code != Opcode::atomic_add && !is_volatile_read) return false;
+  const ir::Type& type = function.type(op.result());
+  const auto is_copy = [](const layout::Digit& digit) { return digit.dim == layout::kCopy; };
+  return type.axes.empty() || std::ranges::any_of(type.layout.digits, is_copy);
+}
+
+/// Hands the first copy of such a result to the threads that hold the others.
+void spread_first_copies(ir::Function& function, const target::Target& target) {
+  ir::ValueSet disputed;
+  ir::walk(function.body, [&](const ir::Op& op) {
+    if (copies_disagree(function, op) && ir::count_uses(function.body, op.result()) > 0)
+      disputed.insert(op.result());
+  });
+  ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
+    if (op.results.empty() || !disputed.contains(op.result())) return builder.add(std::move(op));
+    const std::vector<ValueId> results = std::exchange(op.results, {});
+    const ir::Type type = function.type(results.front());
+    const ValueId agreed =
+        exchange(builder, builder.add(std::move(op), type), type.layout, Opcode::add, target);
+    builder.add(
+        {.code = Opcode::convert, .operands = {agreed}, .attribute = ir::Reduce{-1}, .results = results});
+  });
+}
+
 }  // namespace
 
 void resolve_conversions(ir::Function& function, const target::Target& target) {
+  spread_first_copies(function, target);
   ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
     if (op.code == Opcode::convert) {
       ValueId& source = op.operands.front();
