@@ -29,8 +29,10 @@ struct Access {
   /// Happens exactly as written, and sees other workgroups' writes. It takes part in no race.
   bool is_volatile = false;
   bool non_temporal = false;
-  /// Every index is the element's own position, so no two elements or steps share an address.
+  /// Every index is the element's own position, so each address is always met by the same place in the tile.
   bool own_position = false;
+  /// Only the author's promise keeps it inside its memory.
+  bool unchecked = false;
   /// It was moved out of its loop, and so is not worth staging.
   bool hoisted = false;
   /// In thread IR: apply layout::swizzle to the address. 0 once addresses are expanded.

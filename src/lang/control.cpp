@@ -66,7 +66,7 @@ Tiles add_loop(Trace& trace, int dim, const std::vector<Expr>& bounds, const Til
     loop.results.push_back(function.add_value(type));
   }
   const Expr counter = function.symbol(arguments.front());
-  trace.open(arguments, dim, {counter, bounds[1]}, location);
+  trace.open(arguments, dim, {counter, bounds[1], !bounds[0].is_constant()}, location);
   close_region(trace, loop,
                body(Internal::index(counter, trace.id()), tiles_of(trace, std::span(arguments).subspan(1))));
   Tiles results = tiles_of(trace, loop.results);

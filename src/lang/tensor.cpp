@@ -50,6 +50,7 @@ ir::Op make_access(Trace& trace, Opcode code, ir::ValueId memory, int buffer, st
                             .is_volatile = options.is_volatile,
                             .non_temporal = options.non_temporal,
                             .own_position = options.at.empty(),
+                            .unchecked = options.unchecked,
                             .site = trace.unique_number()};
   if (options.mask) op.mask = lang::materialize(trace, {*options.mask, location}, Scalar::boolean);
   return op;
@@ -70,6 +71,8 @@ ir::Op plain_access(Trace& trace, Opcode code, const TensorInfo& tensor, const A
                           positions(trace, tensor, options, location), options, location);
   for (std::size_t axis = 0; axis < tensor.dims.size(); ++axis) {
     const bool given = given_index(trace, options, tensor.dims[axis]) != nullptr;
+    if (!given && !shared && trace.window(tensor.dims[axis], location).shifts)
+      op.get<ir::Access>().own_position = false;
     if (given ? options.unchecked : shared) continue;
     guard_axis(op, axis, shared ? tensor.shape[axis] : function.buffers[buffer].shape[axis]);
   }
@@ -153,6 +156,7 @@ ir::Op make_update(Trace& trace, Opcode code, const Tensor& target, const Tile& 
               trace.dim_name(axis.dim), tensor.name);
     }
     axes.push_back(axis);
+    op.get<ir::Access>().own_position = false;
   }
   axes.insert(axes.end(), addressed.axes.begin(), addressed.axes.end());
   op.operands.back() = lang::with_axes(trace, value, axes, location);

@@ -138,6 +138,8 @@ void Trace::open(std::vector<ir::ValueId> arguments, int dim, Window window, con
     }
     if (first_grid_use_.contains(dim)) fail_outside_loop(dim, first_grid_use_.at(dim), location);
     first_loop_.try_emplace(dim, location);
+    const auto is_loop = [](const Region& region) { return !region.block.arguments.empty(); };
+    window.shifts = window.shifts && std::ranges::any_of(regions_, is_loop);
   }
   regions_.push_back({{std::move(arguments), {}}, dim, std::move(window)});
 }

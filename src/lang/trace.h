@@ -28,6 +28,8 @@ struct TensorInfo {
 /// The elements of a dimension that the code being traced is at.
 struct Window {
   Expr origin, end;
+  /// An outer loop may move the start of its span, so that an element comes again at another place in a tile.
+  bool shifts = false;
 };
 
 /// A kernel while it is traced. The language's functions take no builder, so each thread has a current one.

@@ -69,8 +69,10 @@ bool compute_before(ir::Builder& builder, const ir::Block& body, std::vector<Val
   const ir::ValueSet arguments(body.arguments.begin(), body.arguments.end());
   const std::vector<std::size_t> slice = ir::backward_slice(body, {factors.begin(), factors.end()});
   const bool invariant = std::ranges::all_of(slice, [&](std::size_t position) {
-    return ir::is_repeatable(builder.function(), body.ops[position]) &&
-           !ir::uses_any(body.ops[position], arguments);
+    const ir::Op& op = body.ops[position];
+    // The author's promise about an index does not cover a loop that never runs.
+    const bool may_fault = op.code == Opcode::load && op.get<ir::Access>().unchecked;
+    return ir::is_repeatable(builder.function(), op) && !may_fault && !ir::uses_any(op, arguments);
   });
   if (!invariant || ir::uses_any({.operands = factors}, arguments)) return false;
   ir::Mapping mapping(builder.function());

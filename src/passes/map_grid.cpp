@@ -66,13 +66,19 @@ PerGridDim locate(ir::Builder& builder, Expr number, PerGridDim counts, int band
   return place;
 }
 
-/// Keeps the workgroups that only fill up the last cluster from writing anything.
+/// Keeps the workgroups that only fill up the last cluster from writing anything, and from reading at indices
+/// that were promised only for tiles that exist. What the whole cluster reads alike, they still need.
 void guard_surplus_tiles(ir::Function& function, const Expr& exists) {
+  ir::ValueSet sources;
+  for (const ir::Op& op : function.body.ops) {
+    if (op.code == Opcode::tile_index && op.get<ir::Along>().cluster > 1) sources.insert(op.result());
+  }
+  const ir::ValueSet by_rank = ir::dependents(function.body, sources);
   ir::walk(function.body, [&](ir::Op& op) {
-    const bool updates = op.code == Opcode::store || op.code == Opcode::atomic_add;
-    if (op.code == Opcode::copy_out || (updates && op.get<ir::Access>().buffer != ir::kSharedMemory)) {
-      op.guards.push_back(exists);
-    }
+    const auto* access = std::get_if<ir::Access>(&op.attribute);
+    const bool is_global = access != nullptr && access->buffer != ir::kSharedMemory;
+    const bool harms = op.code != Opcode::load || (access->unchecked && by_rank.contains(op.result()));
+    if (op.code == Opcode::copy_out || (is_global && harms)) op.guards.push_back(exists);
   });
 }
 

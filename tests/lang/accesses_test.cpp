@@ -202,5 +202,15 @@ TEST_P(Accesses, VolatileAndNonTemporalFlagsReachThePtx) {
   }
 }
 
+TEST_P(Accesses, ASurplusWorkgroupOfAClusterMakesNoUncheckedRead) {
+  const Numbers x = integers(f32, {5}, 12);
+  KernelBuilder kernel("surplus");
+  const Tile own = read(kernel.input("x", f32, {M}), {.at = {{M, origin(M)}}, .unchecked = true});
+  write(kernel.output("y", f32, {M}), broadcast(own, {M}));
+  Array y = poisoned(f32, {5});
+  run(kernel.finish(), Schedule().tile({{M, 1}}).cluster(M, 4), {{"x", x}, {"y", y}});
+  EXPECT_TRUE(same_bits(y, x.array()));
+}
+
 }  // namespace
 }  // namespace swell::test

@@ -100,5 +100,41 @@ TEST_P(Atomics, AddTheProductsOfWorkgroupsThatSplitK) {
   }
 }
 
+TEST_P(Atomics, GiveBackTheSignOfZero) {
+  for (const Scalar type : {f32, f16}) {
+    KernelBuilder kernel("signs");
+    write(kernel.output("before", type, {N}),
+          atomic_add(kernel.output("total", type, {N}), full(type, {N}, 1)));
+    Array total = vector_of(type, {-0.0, 0.0}), before = poisoned(type, {2});
+    run(kernel.finish(), Schedule(), {{"total", total}, {"before", before}});
+    EXPECT_TRUE(same_bits(before, vector_of(type, {-0.0, 0.0})));
+  }
+}
+
+TEST_P(Atomics, OfOneStepComeBeforeThoseOfTheNext) {
+  KernelBuilder kernel("order");
+  const Tensor count = kernel.output("count", i32, {}), output = kernel.output("y", i32, {K});
+  iterate(K, [&] { write(output, atomic_add(count, full(i32, {K}, 1)) / 128); });
+  Array counter(i32, {}), y = poisoned(i32, {1024});
+  run(kernel.finish(), Schedule().tile({{K, 128}}), {{"count", counter}, {"y", y}});
+  EXPECT_TRUE(same_bits(y, tabulate(i32, {1024}, [](int k) { return k / 128; })));
+}
+
+TEST_P(Atomics, AVolatileReadOfTheirSumIsOneValueInAllThreads) {
+  KernelBuilder kernel("snapshot");
+  const Tensor count = kernel.output("count", i32, {});
+  atomic_add(count, full(i32, {M}, 1));
+  write(kernel.output("y", i32, {M, N}), broadcast(read(count, {.is_volatile = true}), {M, N}));
+  const int rows = on_gpu() ? 2000 : 9;
+  Array counter(i32, {}), y = poisoned(i32, {rows, 256});
+  const CompiledKernel compiled =
+      run(kernel.finish(), Schedule().tile({{M, 1}}).waves({{N, 8}}), {{"count", counter}, {"y", y}});
+  const Numbers seen = y;
+  EXPECT_TRUE(same_bits(
+      y, tabulate(i32, {rows, 256}, [&](int m, int) { return std::clamp<double>(seen(m, 0), 1, rows); })));
+  // Waves that read at different times would disagree, so one of them passes its value on.
+  EXPECT_TRUE(on_cpu() || count_in_ptx(compiled, "ld.shared") == 1);
+}
+
 }  // namespace
 }  // namespace swell::test

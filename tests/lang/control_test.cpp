@@ -186,5 +186,17 @@ TEST_P(Control, SwappedAccumulatorsKeepTheirSums) {
   }
 }
 
+TEST_P(Control, ALaterPassOverASpanOverwritesAnEarlierOne) {
+  KernelBuilder kernel("passes");
+  const Tensor output = kernel.output("y", i32, {K});
+  repeat(0, 3, {}, [&](const Index& pass, const Tiles& none) {
+    iterate(Span(K, pass * 50, pass * 50 + 256), [&] { write(output, broadcast(pass, {K})); });
+    return none;
+  });
+  Array y = poisoned(i32, {356});
+  run(kernel.finish(), Schedule().tile({{K, 128}}), {{"y", y}});
+  EXPECT_TRUE(same_bits(y, tabulate(i32, {356}, [](int k) { return std::min(k / 50, 2); })));
+}
+
 }  // namespace
 }  // namespace swell::test

@@ -201,5 +201,19 @@ TEST_P(Products, RunOnAPersistentGridInBands) {
   check_matmul(Schedule(base).bands(N, 3).cluster(M, 2), 260, n, 32, {{M}});
 }
 
+TEST_P(Products, ReadNoUncheckedFactorForALoopThatNeverRuns) {
+  const Array a(bf16, {64, 0}), b(bf16, {8, 0}), factors(f32, {0});
+  KernelBuilder kernel("idle");
+  const Tensor left = kernel.input("a", bf16, {M, K}), right = kernel.input("b", bf16, {N, K});
+  const Tensor factor = kernel.input("factors", f32, {K});
+  write(kernel.output("c", f32, {M, N}), iterate(K, zeros(f32, {M, N}), [&](const Tile& acc) {
+          return mma(scaled(read(left), read(factor, {.at = {{K, 0}}, .unchecked = true})), read(right), acc);
+        }));
+  Array c = poisoned(f32, {64, 8});
+  run(kernel.finish(), Schedule().tile({{K, 16}}), {{"a", a}, {"b", b}, {"factors", factors}, {"c", c}},
+      {{K}});
+  EXPECT_TRUE(same_bits(c, Array(f32, {64, 8})));
+}
+
 }  // namespace
 }  // namespace swell::test
