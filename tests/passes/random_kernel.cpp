@@ -25,9 +25,10 @@ Dims dims_of(const std::string& names) {
 
 class Author {
  public:
-  Author(Dice& dice, std::vector<Array>& arrays) : dice_(dice), arrays_(arrays) {
+  Author(Dice& dice, bool has_products, std::vector<Array>& arrays)
+      : dice_(dice), has_products_(has_products), arrays_(arrays) {
     for (const char* name : {"M", "N", "K"})
-      sizes_[name] = 8 * (1 + dice.below(20)) + (dice.one_in(4) ? dice.below(8) : 0);
+      sizes_[name] = 8 * (1 + dice.below(has_products ? 20 : 8)) + (dice.one_in(4) ? dice.below(8) : 0);
   }
 
   Trial write_kernel() {
@@ -36,7 +37,7 @@ class Author {
     add_statements(scope);
     for (const Tile& total : scope.sums) write(output(f32, {M, N}), total);
     write(output(i32, {M, N}), fetch(scope, "MN"));
-    return {kernel_.finish(), inputs_, outputs_, named_};
+    return {kernel_.finish(), inputs_, outputs_, named_, 0, has_products_};
   }
 
  private:
@@ -64,15 +65,19 @@ class Author {
     return kernel_.output(name, type, dims);
   }
 
-  /// Mostly the current tile; else shifted, gathered or masked.
+  /// Mostly the current tile; else shifted, gathered, stretched, reversed, volatile or masked.
   Tile read_input(Scope& scope, Scalar type, const std::string& names) {
     const Tensor tensor = input(type, in_any_order(names));
     if (names.empty() || !dice_.one_in(4)) return read(tensor);
     const std::string along(1, names[dice_.below(names.size())]);
     const Dim dim(along);
-    switch (dice_.below(3)) {
+    switch (dice_.below(5)) {
       case 0: return read(tensor, {.at = {{dim, position(dim) + dice_.pick({-8, -1, 3, 16})}}});
       case 1: return read(tensor, {.at = {{dim, Index(fetch(scope, along) & 63) - 3}}});
+      case 2:
+        return read(tensor,
+                    {.at = {{dim, dice_.one_in(2) ? position(dim) / 2 : size(dim) - 1 - position(dim)}}});
+      case 3: return read(tensor, {.is_volatile = true});
       default: return read(tensor, {.mask = fetch(scope, along) > 0});
     }
   }
@@ -104,6 +109,10 @@ class Author {
   void add_product(Scope& scope) {
     const Tile a = operand(scope, "MK"), b = operand(scope, "NK");
     Tile& total = scope.sums[dice_.below(scope.sums.size())];
+    if (!has_products_) {
+      total = total + sum(cast(a, f32), K) - sum(cast(b, f32), K);
+      return;
+    }
     total = dice_.one_in(2) ? mma(a, b, total) : mma(b, a, total);
     if (dice_.one_in(4)) scope.values["MN"].push_back(cast(mma(a, b, zeros(f32, {M, N})), i32));
   }
@@ -137,9 +146,10 @@ class Author {
       atomic_add(output(i32, {dice_.pick(dims_of(names))}), fetch(scope, names));
       return;
     }
-    const Tensor tensor = output(i32, in_any_order("MN"));
-    const Tile value = fetch(scope, "MN");
-    if (dice_.one_in(3)) {
+    const std::string written = scope.in_k && !has_products_ && dice_.one_in(2) ? "MNK" : "MN";
+    const Tensor tensor = output(i32, in_any_order(written));
+    const Tile value = written == "MN" ? fetch(scope, "MN") : fetch(scope, "MN") + fetch(scope, "MK");
+    if (written == "MN" && dice_.one_in(3)) {
       scope.values["MN"].push_back(atomic_add(tensor, value));
     } else {
       write(tensor, dice_.one_in(2) ? value : value + read(tensor));
@@ -210,6 +220,7 @@ class Author {
   }
 
   Dice& dice_;
+  bool has_products_;
   std::vector<Array>& arrays_;
   KernelBuilder kernel_{"random"};
   std::map<std::string, std::int64_t> sizes_;
@@ -222,6 +233,8 @@ class Author {
 
 }  // namespace
 
-Trial random_kernel(Dice& dice, std::vector<Array>& inputs) { return Author(dice, inputs).write_kernel(); }
+Trial random_kernel(Dice& dice, bool has_products, std::vector<Array>& inputs) {
+  return Author(dice, has_products, inputs).write_kernel();
+}
 
 }  // namespace swell::test

@@ -12,6 +12,26 @@ Staging random_staging(Dice& dice, bool is_read) {
           kind >= 3 ? Role::producer : Role::all};
 }
 
+Schedule tiles_for_products(Dice& dice) {
+  const bool along_m = dice.one_in(2);
+  const Dim &rows = along_m ? M : N, &columns = along_m ? N : M;
+  const int row_waves = dice.pick({4, 4, 4, 4, 4, 8, 8, 2}), column_waves = dice.pick({1, 1, 1, 2});
+  const int depth_waves = row_waves == 8 ? 1 : dice.pick({1, 1, 1, 2});
+  Schedule schedule;
+  schedule.tile({{rows, 16 * row_waves * dice.pick({1, 1, 1, 1, 2})},
+                 {columns, column_waves * dice.pick({8, 16, 16, 24, 32, 64})},
+                 {K, depth_waves * dice.pick({16, 32, 32, 48, 64, 64, 128})}});
+  schedule.waves({{rows, row_waves}, {columns, column_waves}, {K, depth_waves}});
+  return schedule;
+}
+
+Schedule any_tiles(Dice& dice) {
+  Schedule schedule;
+  for (const Dim& dim : {M, N, K}) schedule.tile({{dim, dice.pick({3, 4, 7, 8, 12, 16, 16, 32, 40, 64})}});
+  if (dice.one_in(4)) schedule.tile({{dice.pick<Dim>({M, N, K}), 1}});
+  return schedule.waves({{M, dice.pick({1, 2, 3, 4, 8})}});
+}
+
 std::map<std::string, Array> results_of(const CompiledKernel& compiled, const Device& device,
                                         const Trial& trial) {
   std::map<std::string, Array> outputs = trial.outputs;
@@ -24,15 +44,7 @@ std::map<std::string, Array> results_of(const CompiledKernel& compiled, const De
 }  // namespace
 
 Schedule random_schedule(Dice& dice, const Trial& trial) {
-  const bool along_m = dice.one_in(2);
-  const Dim &rows = along_m ? M : N, &columns = along_m ? N : M;
-  const int row_waves = dice.pick({4, 4, 4, 4, 4, 8, 8, 2}), column_waves = dice.pick({1, 1, 1, 2});
-  const int depth_waves = row_waves == 8 ? 1 : dice.pick({1, 1, 1, 2});
-  Schedule schedule;
-  schedule.tile({{rows, 16 * row_waves * dice.pick({1, 1, 1, 1, 2})},
-                 {columns, column_waves * dice.pick({8, 16, 16, 24, 32, 64})},
-                 {K, depth_waves * dice.pick({16, 32, 32, 48, 64, 64, 128})}});
-  schedule.waves({{rows, row_waves}, {columns, column_waves}, {K, depth_waves}});
+  Schedule schedule = trial.has_products ? tiles_for_products(dice) : any_tiles(dice);
   const Staging common = random_staging(dice, true);
   for (const auto& [name, tensor] : trial.inputs) {
     if (!dice.one_in(5)) schedule.stage({name}, dice.one_in(2) ? common : random_staging(dice, true));

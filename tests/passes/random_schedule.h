@@ -38,6 +38,8 @@ struct Trial {
   std::vector<std::string> named;
   /// How far a result may be from `cpu`'s, relative to its size. 0 means bit for bit.
   double tolerance = 0;
+  /// Without them, any tile and any number of waves will do.
+  bool has_products = true;
 };
 
 /// Mostly one that suits the tensor cores, with any mixture of the other directives.

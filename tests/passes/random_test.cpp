@@ -83,9 +83,9 @@ TEST_P(Random, SchedulesOfTheGatedExampleAgreeWithCpu) {
 }
 
 TEST_P(Random, KernelsAgreeWithCpu) {
-  search(40, [&](Dice& dice) {
+  search(60, [&](Dice& dice) {
     std::vector<Array> inputs;
-    return try_random_schedule(dice, random_kernel(dice, inputs), device());
+    return try_random_schedule(dice, random_kernel(dice, dice.one_in(2), inputs), device());
   });
 }
 
