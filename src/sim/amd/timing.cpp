@@ -90,6 +90,10 @@ constexpr auto kReadAfterWrite = std::to_array<Rule>({
 
 constexpr auto kWriteAfterWrite = std::to_array<Rule>({
     {"overwriting a matrix result", [](const Pair& p) { return p.matrix(!p.to(Unit::matrix), 3); }},
+    {"overwriting a register that was written in part",
+     [](const Pair& p) {
+       return when(p.vector_to_vector() && p.in_vector_register() && p.first.traits.selects_destination, 1);
+     }},
     {"overwriting a dot product's result",
      [](const Pair& p) {
        return when(p.first.traits.dot && !p.to(Unit::matrix) && p.first.name != p.second.name, 3);
