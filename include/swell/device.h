@@ -44,15 +44,15 @@ class DeviceTensor {
 /// Where kernels run. Cheap to copy, and safe to use from several threads.
 class Device {
  public:
-  /// "cpu", "cuda", "sim:sm_90a", or "auto": `cuda` if it can be opened, else `cpu`.
-  /// Any other device that cannot be opened is an error.
+  /// "cpu", "cuda", "hip", "sim:sm_90a", "sim:gfx950", "sim:gfx942", or "auto": the first of `cuda`, `hip`
+  /// and `cpu` that can be opened. Any other device that cannot be opened is an error.
   static Device open(std::string_view name = "auto");
 
   /// As `open` takes it; never "auto".
   const std::string& name() const;
   /// For people: the name, the hardware, and why "auto" passed over the GPU if it did.
   const std::string& description() const;
-  /// What kernels must be compiled for: "sm_90a" or "cpu".
+  /// What kernels must be compiled for: "sm_90a", "gfx950", "gfx942" or "cpu".
   const std::string& target() const;
 
   /// A plain tensor that nothing has written.

@@ -8,7 +8,7 @@
 namespace swell {
 namespace {
 
-constexpr std::string_view kDevices = "auto, cpu, cuda, hip and sim:sm_90a";
+constexpr std::string_view kDevices = "auto, cpu, cuda, hip, sim:sm_90a, sim:gfx950 and sim:gfx942";
 
 std::shared_ptr<runtime::Executor> open_gpu(std::string_view name) {
   return name == "cuda" ? runtime::make_cuda_executor(cuda::open_context())
@@ -80,7 +80,7 @@ Device Device::open(std::string_view name) {
   if (name == "cuda" || name == "hip") return Device(open_gpu(name));
   if (name == "sim:sm_90a") return Device(runtime::make_simulator());
   if (name == "sim:gfx950" || name == "sim:gfx942") {
-    fail("the device '{}' is not supported yet; the devices are {}", name, kDevices);
+    return Device(runtime::make_emulator(std::string(name.substr(name.find(':') + 1))));
   }
   fail("unknown device '{}'; the devices are {}", name, kDevices);
 }

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "runtime/bind.h"
 #include "runtime/cuda_context.h"
@@ -40,6 +42,13 @@ std::shared_ptr<Executor> make_cpu_executor();
 
 /// Simulates thread IR for sm_90a.
 std::shared_ptr<Executor> make_simulator();
+
+/// Picks workgroups, by number, from a launch of `count`.
+using WorkgroupChoice = std::function<std::vector<std::int64_t>(std::int64_t count)>;
+
+/// Emulates code objects for "gfx950" or "gfx942". With `only`, a launch runs just those workgroups, so that
+/// a test can afford a huge shape.
+std::shared_ptr<Executor> make_emulator(const std::string& chip, const WorkgroupChoice& only = {});
 
 /// Runs PTX on a GPU.
 std::shared_ptr<Executor> make_cuda_executor(const cuda::Context& context);

@@ -1,10 +1,12 @@
-// The devices that work in the host's memory: `cpu` and the simulator.
+// The devices that work in the host's memory: `cpu` and the simulators.
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
+#include "backend/llvm/toolchain.h"
 #include "runtime/executor.h"
+#include "sim/amd/emulator.h"
 #include "sim/launch.h"
 #include "support/error.h"
 #include "support/sizes.h"
@@ -47,9 +49,32 @@ class HostExecutor : public Executor {
   }
 };
 
-std::shared_ptr<Executor> make_host_executor(const std::string& name, std::string_view target,
-                                             std::string_view detail) {
-  auto executor = std::make_shared<HostExecutor>();
+class Emulator : public HostExecutor {
+ public:
+  explicit Emulator(WorkgroupChoice only) : only_(std::move(only)) {}
+
+  void launch(const Program& program, const Call& call, Stream /*stream*/) const override {
+    const ir::Function& function = program.thread;
+    const Call placed = on_processors(function, call, kSimulatedProcessors);
+    const auto arguments = std::as_bytes(std::span(placed.launch.parameters));
+    sim::amd::Launch launch{.grid = {placed.workgroups, 1, 1},
+                            .block = {function.grid.threads(), 1, 1},
+                            .arguments = {arguments.begin(), arguments.end()}};
+    for (std::size_t i = 0; i < function.buffers.size(); ++i) {
+      launch.tensors.push_back(
+          {function.buffers[i].name, call.launch.buffers[i], function.buffers[i].written});
+    }
+    if (only_) launch.workgroups = only_(placed.workgroups);
+    sim::amd::emulate(*program.code_object, launch);
+  }
+
+ private:
+  WorkgroupChoice only_;
+};
+
+std::shared_ptr<Executor> make_host_executor(
+    const std::string& name, std::string_view target, std::string_view detail,
+    std::shared_ptr<Executor> executor = std::make_shared<HostExecutor>()) {
   executor->name = name;
   executor->target = target;
   executor->description = fmt::format("{} ({})", name, detail);
@@ -65,5 +90,11 @@ std::shared_ptr<Executor> make_cpu_executor() {
 }
 
 std::shared_ptr<Executor> make_simulator() { return make_host_executor("sim:sm_90a", "sm_90a", "simulator"); }
+
+std::shared_ptr<Executor> make_emulator(const std::string& chip, const WorkgroupChoice& only) {
+  // Without the LLVM component this throws, and says what to install.
+  amdgpu::llvm_version();
+  return make_host_executor("sim:" + chip, chip, "emulator", std::make_shared<Emulator>(only));
+}
 
 }  // namespace swell::runtime

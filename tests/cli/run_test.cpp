@@ -145,8 +145,8 @@ TEST_F(RunFile, AFailureLeavesAnEarlierOutputAsItWas) {
 TEST_F(RunFile, NeedsFilesOrACheckButNotBoth) {
   expect_refusal({"run", "gemm", "--in", input}, "both --in and --out");
   expect_refused("--check generates its own data", {"--check"});
-  expect_refusal({"run", "gemm", "--in", input, "--out", output, "--device", "sim:gfx950"},
-                 "not supported yet");
+  expect_refusal({"run", "gemm", "--in", input, "--out", output, "--device", "sim:gfx90a"},
+                 "unknown device 'sim:gfx90a'");
 }
 
 }  // namespace

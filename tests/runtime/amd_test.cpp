@@ -1,0 +1,195 @@
+// The devices for AMD's chips. The kernel is written by hand, so that only the runtime is under test.
+
+#include <dlfcn.h>
+#include <gmock/gmock.h>
+
+#include <cstring>
+
+#include "backend/llvm/toolchain.h"
+#include "backend/pipeline.h"
+#include "common/errors.h"
+#include "common/paths.h"
+#include "doubling.h"
+#include "hip_double/hip_double.h"
+#include "lang/kernel.h"
+#include "runtime/executor.h"
+#include "runtime/explain.h"
+#include "runtime/mirror.h"
+#include "sim/amd/emulator.h"
+
+namespace swell::test {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr int kLanes = 64, kRows = 10;
+
+/// `doubling` on rows of 64, as a persistent kernel.
+constexpr std::string_view kDoubling = R"(
+define amdgpu_kernel void @doubling(i64 %rows, i64 %columns, ptr addrspace(1) %x, ptr addrspace(1) %y, i64 %all) {
+entry:
+  %workgroup = call i32 @llvm.amdgcn.workgroup.id.x()
+  %thread = call i32 @llvm.amdgcn.workitem.id.x()
+  %first = zext i32 %workgroup to i64
+  %lane = zext i32 %thread to i64
+  br label %step
+step:
+  %row = phi i64 [%first, %entry], [%next, %step]
+  %start = shl i64 %row, 6
+  %at = add i64 %start, %lane
+  %from = getelementptr float, ptr addrspace(1) %x, i64 %at
+  %to = getelementptr float, ptr addrspace(1) %y, i64 %at
+  %value = load float, ptr addrspace(1) %from
+  %twice = fadd float %value, %value
+  store float %twice, ptr addrspace(1) %to
+  %next = add i64 %row, %all
+  %more = icmp slt i64 %next, %rows
+  br i1 %more, label %step, label %done
+done:
+  ret void
+})";
+
+class AmdRuntime : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!amdgpu::has_toolchain()) GTEST_SKIP() << "built without LLVM";
+    const Kernel kernel = doubling();
+    const Schedule schedule = Schedule().tile({{M, 1}, {N, kLanes}});
+    program->target = "gfx950";
+    program->thread = backend::to_tile_ir(lang::function_of(kernel), lang::directives_of(schedule), {});
+    program->thread.grid = {.persistent = 1, .waves = 1, .lanes = kLanes};
+    program->compile_llvm(std::string(kDoubling));
+  }
+
+  runtime::Call call_on(const TensorView& from, const TensorView& to) const {
+    runtime::Call call = runtime::bind(program->thread, {{"x", from}, {"y", to}});
+    call.launch.parameters.push_back(0);
+    return call;
+  }
+
+  std::vector<int> doubled_rows(const Array& result) const {
+    std::vector<int> rows;
+    for (int row = 0; row < kRows; ++row) {
+      const int last = row * kLanes + kLanes - 1;
+      if (result.as<float>()[last] == 2 * x.as<float>()[last]) rows.push_back(row);
+    }
+    return rows;
+  }
+
+  std::unique_ptr<runtime::Program> program = std::make_unique<runtime::Program>();
+  Array x = counting({kRows, kLanes}), y = Array(f32, {kRows, kLanes});
+};
+
+TEST_F(AmdRuntime, TheEmulatorRunsAPersistentGridOnFourProcessors) {
+  runtime::make_emulator("gfx950", [](std::int64_t count) {
+    return std::vector{count - 1};
+  })->launch(*program, call_on(x, y), {});
+  EXPECT_THAT(doubled_rows(y), ElementsAre(3, 7));
+  runtime::Access::executor_of(Device::open("sim:gfx950")).launch(*program, call_on(x, y), {});
+  EXPECT_EQ(doubled_rows(y).size(), kRows);
+}
+
+TEST_F(AmdRuntime, ExplainReadsTheCodeObject) {
+  const Explanation explanation = runtime::explain(*program);
+  EXPECT_EQ(explanation.spill_bytes, 0);
+  EXPECT_EQ(explanation.occupancy, 32);
+  EXPECT_THAT(to_string(explanation),
+              AllOf(HasSubstr(" 2 global\n"), HasSubstr("1 global_load_dword global, 4 bytes\n")));
+}
+
+class Hip : public AmdRuntime {
+ protected:
+  Hip() : state(*reinterpret_cast<HipDouble* (*)()>(dlsym(dlopen(file.c_str(), RTLD_NOW), "hip_double"))()) {
+    state = {};
+    state.run = [this](const HipLaunch& given) { return emulate(given); };
+  }
+
+  Device open() const {
+    return runtime::Access::device_of(runtime::make_hip_executor(hip::open_gpu({file})));
+  }
+
+  /// As ROCm does, it lays out the arguments by the code object's metadata.
+  int emulate(const HipLaunch& given) {
+    launches.push_back(given);
+    const amdgpu::CodeObject object(given.code_object);
+    sim::amd::Launch launch{.kernel = given.kernel, .extra_lds_bytes = given.shared_bytes};
+    std::ranges::copy(given.grid, launch.grid.begin());
+    std::ranges::copy(given.block, launch.block.begin());
+    void** value = given.arguments;
+    for (const amdgpu::KernelArgument& argument : object.kernel(given.kernel).arguments) {
+      if (argument.kind.starts_with("hidden")) break;
+      launch.arguments.resize(argument.offset + argument.size_bytes);
+      std::memcpy(&launch.arguments[argument.offset], *value++, argument.size_bytes);
+    }
+    for (const auto& [address, bytes] : state.allocations)
+      launch.tensors.push_back({"an allocation", {address, u8, {static_cast<std::int64_t>(bytes)}}});
+    sim::amd::emulate(object, launch);
+    return 0;
+  }
+
+  std::string file = std::filesystem::path(program_path()).replace_filename("libhip_double.so");
+  HipDouble& state;
+  std::vector<HipLaunch> launches;
+};
+
+TEST_F(Hip, LaunchesOnTheFirstGpuAndTheGivenStreamAndFreesAll) {
+  state.current_device = 1;
+  {
+    const Device device = open();
+    EXPECT_EQ(device.description(), "hip (Test double, gfx950)");
+    const DeviceTensor from = device.upload(x), to = device.upload(y);
+    for (int i = 0; i < 2; ++i)
+      runtime::Access::executor_of(device).launch(*program, call_on(from, to), {&state});
+    EXPECT_EQ(doubled_rows(to.download()).size(), kRows);
+  }
+  EXPECT_THAT(launches.at(1).grid, ElementsAre(state.processors, 1, 1));
+  EXPECT_EQ(launches.at(1).stream, &state);
+  EXPECT_EQ(state.current_device, 1);
+  EXPECT_THAT(state.allocations, testing::IsEmpty());
+  EXPECT_EQ(std::pair(state.loads, state.unloads), std::pair(1, 0));
+  program.reset();
+  EXPECT_EQ(state.unloads, 1);
+}
+
+TEST_F(Hip, TakesTheHostsMemoryOnlyThroughCopies) {
+  const Device device = open();
+  const runtime::Executor& executor = runtime::Access::executor_of(device);
+  EXPECT_THAT(error_of([&] { executor.launch(*program, call_on(x, y), {}); }),
+              HasSubstr("'x' is in the host's memory"));
+  EXPECT_EQ(state.last_error, 0);
+  runtime::run_mirrored(executor, *program, call_on(x, y));
+  EXPECT_EQ(doubled_rows(y).size(), kRows);
+}
+
+TEST_F(Hip, FailuresGiveTheirNumbers) {
+  const Device device = open();
+  EXPECT_THAT(error_of([&] { device.allocate(f32, {1 << 30}); }),
+              HasSubstr("4294967296 bytes on Test double"));
+  const DeviceTensor from = device.upload(x), to = device.upload(y);
+  runtime::Call call = call_on(from, to);
+  const auto launch = [&] { runtime::Access::executor_of(device).launch(*program, call, {}); };
+  state.run = [](const HipLaunch& /*launch*/) { return 719; };
+  EXPECT_THAT(error_of(launch, Error::Kind::fault),
+              AllOf(HasSubstr("3 workgroups of 64 threads"), HasSubstr("hipErrorUnknown")));
+  program->thread.grid.persistent = 0;
+  call.workgroups = 1 << 26;
+  EXPECT_THAT(error_of(launch), HasSubstr("2^32 threads or more"));
+}
+
+TEST_F(Hip, WhatItCannotUseIsRefusedByName) {
+  EXPECT_THAT(error_of([&] { hip::open_gpu({file + ".absent"}); }),
+              AllOf(HasSubstr("found no HIP runtime"), HasSubstr(".absent")));
+  state.chip = "gfx942";
+  EXPECT_EQ(hip::open_gpu({file + ".absent", file}).chip, "gfx942");
+  state.chip = "gfx90a:xnack-";
+  EXPECT_THAT(error_of([&] { open(); }), HasSubstr("the GPU Test double is gfx90a,"));
+  state.devices = 0;
+  EXPECT_THAT(error_of([&] { open(); }), HasSubstr("found no GPU: hipErrorNoDevice"));
+  state.version = 50'221'153;
+  EXPECT_THAT(error_of([&] { open(); }), HasSubstr("it is 5.2, and Swell needs 6.0"));
+}
+
+}  // namespace
+}  // namespace swell::test
