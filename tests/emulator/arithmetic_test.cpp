@@ -176,6 +176,27 @@ TEST_F(Arithmetic, ScratchMemoryKeepsEachLanesValues) {
                      [](Bits a, Bits b) { return b % 2 == 0 ? b : a; }}});
 }
 
+TEST_F(Arithmetic, AKernelCallsFunctionsAndReadsItsOwnConstants) {
+  const amdgpu::Compiled compiled = amdgpu::compile(R"(
+      @digits = internal addrspace(4) constant [4 x i32] [i32 3, i32 -1, i32 4, i32 -1]
+      define internal i32 @digit(i32 %i) noinline {
+        %place = getelementptr i32, ptr addrspace(4) @digits, i32 %i
+        %value = load i32, ptr addrspace(4) %place
+        ret i32 %value
+      }
+      define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+        %i = call i32 @llvm.amdgcn.workitem.id.x()
+        %value = call i32 @digit(i32 %i)
+        %place = getelementptr i32, ptr addrspace(1) %out, i32 %i
+        store i32 %value, ptr addrspace(1) %place
+        ret void
+      })",
+                                                    "gfx950");
+  Array out(i32, {4});
+  sim::amd::emulate(amdgpu::CodeObject(compiled.code_object), LaunchBuilder(4).out(out).launch);
+  EXPECT_THAT(out.to_doubles(), testing::ElementsAre(3, -1, 4, -1));
+}
+
 TEST_F(Arithmetic, Fp4DecodesWithItsScale) {
   const auto decoded = [](Bits a, Bits) {
     constexpr std::array kFp4 = {0.0F, 0.5F, 1.0F, 1.5F, 2.0F, 3.0F, 4.0F, 6.0F};

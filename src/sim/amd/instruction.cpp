@@ -55,6 +55,7 @@ Operand parse_operand(std::string_view text) {
   operand.sign_extend = unwrap(text, "sext(", ')');
   operand.negate = unwrap(text, "neg(", ')') || (text.size() > 1 && !is_digit(text[1]) && consume(text, "-"));
   operand.absolute = unwrap(text, "|", '|');
+  unwrap(text, "lit(", ')');
   std::tie(operand.first, operand.count) = parse_registers(text);
   if (operand.count > 0) {
     operand.kind = Kind::registers;
