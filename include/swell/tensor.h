@@ -38,7 +38,7 @@ struct AccessOptions {
   bool unchecked = false;
 };
 
-/// The current tile of `tensor`, decoded if it is encoded. Outside a plain global tensor it reads zeros.
+/// The current tile of `tensor`, decoded if it is encoded. Outside a plain tensor it reads zeros.
 Tile read(const Tensor& tensor, const AccessOptions& options = {},
           Location location = std::source_location::current());
 

@@ -171,8 +171,8 @@ Tile read(const Tensor& tensor, const AccessOptions& options, Location location)
   const TensorInfo info = Internal::info(trace, tensor, location);
   if (info.encoding) return read_encoded(trace, info, options, location);
   ir::Op load = plain_access(trace, Opcode::load, info, options, location);
-  // The author's promise covers only the elements that exist.
-  if (options.unchecked) guard_existence(trace, load, trace.axes_used(load));
+  // Only for the elements that exist does the author promise anything, or write a shared tensor.
+  if (options.unchecked || info.array != ir::kNoValue) guard_existence(trace, load, trace.axes_used(load));
   return add_load(trace, std::move(load));
 }
 

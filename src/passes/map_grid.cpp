@@ -9,6 +9,7 @@
 #include "ir/mapping.h"
 #include "ir/walk.h"
 #include "passes/facts.h"
+#include "passes/touches.h"
 
 namespace swell::passes {
 namespace {
@@ -66,19 +67,24 @@ PerGridDim locate(ir::Builder& builder, Expr number, PerGridDim counts, int band
   return place;
 }
 
-/// Keeps the workgroups that only fill up the last cluster from writing anything, and from reading at indices
-/// that were promised only for tiles that exist. What the whole cluster reads alike, they still need.
+/// Keeps the workgroups that only fill up the last cluster from writing any tensor, and from reading what is
+/// there only for tiles that exist: shared tensors, and unchecked indices. They still take part in staging.
 void guard_surplus_tiles(ir::Function& function, const Expr& exists) {
   ir::ValueSet sources;
   for (const ir::Op& op : function.body.ops) {
     if (op.code == Opcode::tile_index && op.get<ir::Along>().cluster > 1) sources.insert(op.result());
   }
   const ir::ValueSet by_rank = ir::dependents(function.body, sources);
-  ir::walk(function.body, [&](ir::Op& op) {
+  const Placements placements = placements_of(function.body);
+  const auto is_harmful = [&](const ir::Op& op) {
     const auto* access = std::get_if<ir::Access>(&op.attribute);
-    const bool is_global = access != nullptr && access->buffer != ir::kSharedMemory;
-    const bool harms = op.code != Opcode::load || (access->unchecked && by_rank.contains(op.result()));
-    if (op.code == Opcode::copy_out || (is_global && harms)) op.guards.push_back(exists);
+    if (access == nullptr) return false;
+    if (access->buffer != ir::kSharedMemory)
+      return op.code != Opcode::load || (access->unchecked && by_rank.contains(op.result()));
+    return op.code != Opcode::store && rings_read(op, placements).empty();
+  };
+  ir::walk(function.body, [&](ir::Op& op) {
+    if (op.code == Opcode::copy_out || is_harmful(op)) op.guards.push_back(exists);
   });
 }
 

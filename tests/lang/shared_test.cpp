@@ -110,5 +110,22 @@ TEST_P(SharedTensors, FeedProductsAndTakeTheirResults) {
   EXPECT_TRUE(same_bits(c, product_of(a, b, bf16)));
 }
 
+TEST_P(SharedTensors, SteerAKernelAtItsRaggedEndAndInSurplusWorkgroups) {
+  const Numbers x = integers(i32, {90}, 7, 0, 5);
+  KernelBuilder kernel("steer");
+  const Tensor input = kernel.input("x", i32, {N}), copy = kernel.shared("copy", i32, {N});
+  write(copy, read(input));
+  const Tiles total = repeat(0, Index(read(copy, {.at = {{N, 0}}})), {zeros(i32, {N})},
+                             [&](const Index&, const Tiles& so_far) {
+                               return Tiles{so_far[0] + read(input, {.at = {{N, Index(read(copy))}}})};
+                             });
+  write(kernel.output("y", i32, {N}), total[0], {.mask = read(copy) > 0});
+  Array y = poisoned(i32, {90});
+  run(kernel.finish(), Schedule().tile({{N, 32}}).cluster(N, 2), {{"x", x}, {"y", y}});
+  EXPECT_TRUE(same_bits(y, tabulate(i32, {90}, [&](int n) {
+                          return x(n) > 0 ? x(n - n % 32) * x(std::lround(x(n))) : poison(i32);
+                        })));
+}
+
 }  // namespace
 }  // namespace swell::test
