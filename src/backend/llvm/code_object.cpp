@@ -3,7 +3,6 @@
 #include <elf.h>
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -30,7 +29,7 @@ std::string_view slice(std::string_view bytes, std::uint64_t offset, std::uint64
 template <class T>
 T read(std::string_view bytes, std::uint64_t offset, std::string_view what) {
   T value;
-  std::memcpy(&value, slice(bytes, offset, sizeof value, what).data(), sizeof value);
+  std::ranges::copy(slice(bytes, offset, sizeof value, what), reinterpret_cast<char*>(&value));
   return value;
 }
 
