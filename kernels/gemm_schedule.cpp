@@ -12,6 +12,7 @@ std::int64_t batch_bucket(const GemmProblem& problem) {
 }
 
 Schedule gemm_schedule(const GemmProblem& problem) {
+  if (problem.target.starts_with("gfx")) return gemm_schedule_gfx(problem);
   if (problem.target != "cpu") return gemm_schedule_sm_90a(problem);
   const auto [m, n, k] = problem.tile.value_or(
       std::array<std::int64_t, 3>{std::min<std::int64_t>(batch_bucket(problem), 256), 256, 256});

@@ -33,6 +33,7 @@ Schedule gemm_schedule(const GemmProblem& problem);
 
 /// The same for one target.
 Schedule gemm_schedule_sm_90a(const GemmProblem& problem);
+Schedule gemm_schedule_gfx(const GemmProblem& problem);
 
 /// The M that a schedule is chosen for. Up to 512 there are 8 of them, so that serving compiles little.
 std::int64_t batch_bucket(const GemmProblem& problem);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "swell/dim.h"
@@ -18,9 +19,34 @@ enum class Role : std::uint8_t { all, producer };
 /// How a value gets from where it is made to where it is used.
 struct Staging {
   Memory into = Memory::shared;
-  /// How many steps of its loop early it is fetched. Shared memory holds one more copy than this.
+  /// How many steps of its loop early it is fetched.
   int ahead = 0;
   Role by = Role::all;
+  /// How many steps' worth shared memory holds; 0 means `ahead` + 1. Fewer need phases that free a slot in
+  /// time.
+  int slots = 0;
+};
+
+/// One piece of a step's work, for Schedule::phases. A piece of a divided tile is named by its number along
+/// each divided dimension.
+struct Work {
+  enum class Kind : std::uint8_t { multiply, copy, read };
+
+  /// The products that sum into a piece.
+  static Work multiply(std::vector<DimValue> piece) { return {Kind::multiply, {}, std::move(piece)}; }
+  /// The copy of a piece of a tensor into shared memory.
+  static Work copy(std::string tensor, std::vector<DimValue> piece) {
+    return {Kind::copy, std::move(tensor), std::move(piece)};
+  }
+  /// The read of a piece of a tensor into registers. From shared memory it may run `ahead` by one step.
+  static Work read(std::string tensor, std::vector<DimValue> piece, int ahead = 0) {
+    return {Kind::read, std::move(tensor), std::move(piece), ahead};
+  }
+
+  Kind kind;
+  std::string tensor;
+  std::vector<DimValue> piece;
+  int ahead = 0;
 };
 
 /// How a chip runs a kernel. A schedule changes nothing of the result but the order of sums: the compiler
@@ -48,6 +74,27 @@ class Schedule {
   /// Cuts each product that sums over `dim`, or each staged write along it, into pieces that run in turn.
   /// One piece's operands are then computed under the piece before, and a write needs a smaller buffer.
   Schedule& cut(const Dim& dim, int pieces, Location location = std::source_location::current());
+
+  /// Divides each tile along a grid dimension into pieces, which all waves share and `phases` can name.
+  Schedule& divide(const Dim& dim, int pieces, Location location = std::source_location::current());
+
+  /// Orders each step's work in phases. What is not named is copied and read in the first, and multiplied in
+  /// the last.
+  Schedule& phases(const std::vector<std::vector<Work>>& phases,
+                   Location location = std::source_location::current());
+
+  /// Spreads each phase's copies and reads evenly between its products, where the chip issues those one by
+  /// one.
+  Schedule& interleave(bool on = true);
+
+  /// Raises a wave's priority while it multiplies, where the chip has priorities.
+  Schedule& prioritize_products(bool on = true);
+
+  /// Picks the matrix instructions with this many rows, where the chip has a choice.
+  Schedule& instruction(int rows, Location location = std::source_location::current());
+
+  /// Gives each of the chip's dies, which have caches of their own, neighbouring tiles.
+  Schedule& spread_over_dies(bool on = true);
 
   /// Lets a step's last product run on into the next step.
   Schedule& overlap_products(bool overlap = true);

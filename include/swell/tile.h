@@ -99,10 +99,17 @@ Tile bitcast(const Operand& value, Scalar type);
 Tile broadcast(const Operand& value, const std::vector<Dim>& dims);
 
 /// `value` times a finite f32 `factor`, as f32. As an operand of `mma` it keeps `value`'s type, and the
-/// factor, which must be constant along the summed dimension, is applied to the sum.
+/// factor is applied to sums: it must be constant along the summed dimension, or in aligned blocks of it.
 Tile scaled(const Tile& value, const Operand& factor);
 
+/// The numbers of an MX format, as a `scaled` bf16 tile. Chips that have such products take the bytes as they
+/// are. `data` is e4m3, or u8 for FP4: the byte that holds the element at `position`, in its low half if that
+/// is even. `scales` is the u8 E8M0 byte of each element's block of 32.
+Tile block_scaled(const Tile& data, const Tile& scales, const Index& position,
+                  Location location = std::source_location::current());
+
 /// The f32 `accumulator` plus the sum of a * b over the one dimension that the accumulator lacks.
+/// The operands have one type, but for 8-bit floats, which go with any.
 Tile mma(const Tile& a, const Tile& b, const Tile& accumulator,
          Location location = std::source_location::current());
 

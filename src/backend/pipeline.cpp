@@ -1,19 +1,25 @@
 // The passes, in order.
 #include "backend/pipeline.h"
 
+#include "backend/amd/lower.h"
 #include "backend/ptx/fence_products.h"
 #include "backend/ptx/lower.h"
 #include "ir/verify.h"
 #include "passes/allocate_shared.h"
+#include "passes/carry_words.h"
 #include "passes/check_schedule.h"
 #include "passes/check_writes.h"
+#include "passes/choose_instructions.h"
 #include "passes/cut_products.h"
 #include "passes/distribute.h"
+#include "passes/divide_tiles.h"
 #include "passes/expand_indices.h"
 #include "passes/hoist_factors.h"
 #include "passes/linearize_addresses.h"
 #include "passes/map_grid.h"
 #include "passes/mask_reductions.h"
+#include "passes/note_bank_conflicts.h"
+#include "passes/order_phases.h"
 #include "passes/peel_ragged_steps.h"
 #include "passes/pipeline_loops.h"
 #include "passes/place_code.h"
@@ -22,6 +28,7 @@
 #include "passes/resolve_conversions.h"
 #include "passes/resolve_shared_shapes.h"
 #include "passes/simplify.h"
+#include "passes/split_at_factors.h"
 #include "passes/split_roles.h"
 #include "passes/stage_inputs.h"
 #include "passes/stage_outputs.h"
@@ -37,6 +44,7 @@ ir::Function to_tile_ir(const ir::Function& kernel, const lang::Directives& sche
   specialize(function, schedule, facts);
   resolve_shared_shapes(function);
   check_writes(function);
+  split_at_factors(function);
   remove_dead_code(function);
   ir::verify(function, "specialization");
   return function;
@@ -45,14 +53,17 @@ ir::Function to_tile_ir(const ir::Function& kernel, const lang::Directives& sche
 ir::Function to_distributed_ir(ir::Function function, const lang::Directives& schedule,
                                const target::Target& target) {
   check_schedule(function, schedule, target);
-  hoist_factors(function);
+  choose_instructions(function, schedule, target);
+  remove_dead_code(function);
+  divide_tiles(function, schedule);
+  hoist_factors(function, target);
   remove_dead_code(function);
   peel_ragged_steps(function);
   prune_guards(function);
   mask_reductions(function);
   stage_inputs(function, schedule, target);
   stage_outputs(function, schedule, target);
-  map_grid(function, schedule);
+  map_grid(function, schedule, target);
   ir::verify(function, "staging");
 
   distribute(function, schedule, target);
@@ -61,28 +72,35 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
   ir::verify(function, "distribution");
 
   cut_products(function, schedule, target);
-  pipeline_loops(function, schedule);
+  pipeline_loops(function, schedule, target);
+  remove_dead_code(function);
+  order_phases(function, schedule);
   split_roles(function, target);
   remove_dead_code(function);
   allocate_shared(function, target);
-  synchronize(function, schedule);
+  synchronize(function, schedule, target);
   ir::verify(function, "pipelining");
   return function;
 }
 
 ir::Function to_thread_ir(ir::Function function, const lang::Directives& schedule,
                           const target::Target& target) {
-  ptx::lower(function, target);
+  const bool is_amd = target.family == target::Family::amd;
+  (is_amd ? amd::lower : ptx::lower)(function, target);
   simplify(function);
   ir::verify(function, "lowering");
 
   widen_accesses(function, schedule.coalesce ? target.max_access_bytes : 1);
-  if (schedule.linearize) linearize_addresses(function);
   simplify(function);
+  while (carry_words(function)) simplify(function);
+  note_bank_conflicts(function, target);
+  if (schedule.linearize) linearize_addresses(function);
+  if (is_amd) amd::use_windows(function);
   expand_indices(function);
   simplify(function);
+  if (is_amd) amd::interleave(function, schedule);
   place_code(function);
-  ptx::fence_products(function);
+  if (!is_amd) ptx::fence_products(function);
   ir::verify(function, "optimization");
   return function;
 }

@@ -117,8 +117,8 @@ Split split(const Expr& expr, const std::function<bool(int)>& wanted);
 /// The stride, if `expr` is start + symbol * stride and neither mentions the symbol.
 std::optional<Expr> stride_along(const Expr& expr, int symbol);
 
-/// Symbols print as %id.
-std::string to_string(const Expr& expr);
+/// Symbols print as `name` says, or as %id.
+std::string to_string(const Expr& expr, const std::function<std::string(int)>& name = {});
 
 }  // namespace swell::index
 

@@ -62,13 +62,14 @@ bool mentions(const Term& term, const std::function<bool(int)>& wanted) {
   });
 }
 
-std::string to_string(const Atom& atom) {
-  if (atom.kind == Atom::Kind::symbol) return fmt::format("%{}", atom.number);
+std::string to_string(const Atom& atom, const std::function<std::string(int)>& name) {
+  if (atom.kind == Atom::Kind::symbol)
+    return name ? name(static_cast<int>(atom.number)) : fmt::format("%{}", atom.number);
   if (atom.kind == Atom::Kind::minimum) {
-    return fmt::format("min({}, {})", to_string(atom.left), to_string(atom.right));
+    return fmt::format("min({}, {})", to_string(atom.left, name), to_string(atom.right, name));
   }
-  return fmt::format("{}({}, {})", atom.kind == Atom::Kind::quotient ? "div" : "mod", to_string(atom.left),
-                     atom.number);
+  return fmt::format("{}({}, {})", atom.kind == Atom::Kind::quotient ? "div" : "mod",
+                     to_string(atom.left, name), atom.number);
 }
 
 }  // namespace
@@ -128,7 +129,7 @@ std::optional<Expr> stride_along(const Expr& expr, int symbol) {
   return mentions(stride, symbol) ? std::nullopt : std::optional(stride);
 }
 
-std::string to_string(const Expr& expr) {
+std::string to_string(const Expr& expr, const std::function<std::string(int)>& name) {
   std::string text;
   const auto append = [&](std::int64_t number, const std::string& factors) {
     if (!text.empty()) text += number < 0 ? " - " : " + ";
@@ -139,7 +140,8 @@ std::string to_string(const Expr& expr) {
   };
   for (const Term& term : expr.terms()) {
     std::string factors;
-    for (const AtomRef& factor : term.factors) factors += (factors.empty() ? "" : "*") + to_string(*factor);
+    for (const AtomRef& factor : term.factors)
+      factors += (factors.empty() ? "" : "*") + to_string(*factor, name);
     append(term.coefficient, factors);
   }
   if (expr.constant() != 0 || text.empty()) append(expr.constant(), "");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <variant>
 #include <vector>
@@ -37,10 +38,16 @@ struct Access {
   bool hoisted = false;
   /// In thread IR: apply layout::swizzle to the address. 0 once addresses are expanded.
   int swizzle_bytes = 0;
-  /// Of `store_matrix`.
+  /// Of `store_matrix`, and of a shared load in which groups of lanes exchange what they read.
   bool transposed = false;
   /// The same for all accesses that come from one access to a tile; these never depend on each other.
   int site = 0;
+  /// Which piece of a divided tile it is: see passes::piece_number.
+  int piece = 0;
+  /// In thread IR: the hardware checks it against the buffer's extent.
+  bool window = false;
+  /// Of `direct_load`.
+  int lane_bytes = 0;
 };
 
 struct Loop {
@@ -50,6 +57,8 @@ struct Loop {
   int identity = 0;
   /// Whether it is a persistent workgroup's walk over tiles of the grid.
   bool over_grid = false;
+  /// Whether it is a ragged last step, which runs at most once.
+  bool is_tail = false;
 };
 
 struct Reduce {
@@ -65,6 +74,10 @@ struct Product {
   /// columns, and which piece of each wave's share of `dim` this operation sums.
   int row_dim = -1, column_dim = -1;
   int piece = 0, pieces = 1;
+  /// An index into Target::matrices.
+  int instruction = 0;
+  /// Which piece of a divided tile its accumulator is.
+  int tile_piece = 0;
 };
 
 struct Placement {
@@ -82,6 +95,11 @@ struct Copy {
   bool contiguous = false;
   /// They go to every workgroup of the cluster.
   bool multicast = false;
+  /// Where every lane copies: the bytes of one instruction in a lane, and how many instructions fill the
+  /// array.
+  int lane_bytes = 0, instructions = 0;
+  /// Along each axis: whether the box is proved to lie inside the buffer.
+  std::vector<bool> inside;
 };
 
 /// Marks the branch that parts the waves that compute from the producers.
@@ -107,6 +125,8 @@ struct Barrier {
   int waves = 0;
   /// In distributed IR: asynchronous engines read next what threads have written.
   bool publishes = false;
+  /// It orders accesses to global memory too.
+  bool global = false;
 };
 
 struct Transfer {
@@ -134,7 +154,15 @@ struct Wgmma {
   MatrixDescriptor a, b;
 };
 
+struct Mfma {
+  int instruction = 0;
+  /// u8 stands for pairs of FP4 codes.
+  std::array<Scalar, 2> types = {};
+  /// Which byte of each scale word counts.
+  std::array<int, 2> scale_bytes = {};
+};
+
 using Attribute = std::variant<std::monostate, Bits, Along, Access, Loop, Reduce, Product, Placement, Copy,
-                               Roles, RingUse, Hardware, Pending, Barrier, Transfer, Wgmma>;
+                               Roles, RingUse, Hardware, Pending, Barrier, Transfer, Wgmma, Mfma>;
 
 }  // namespace swell::ir

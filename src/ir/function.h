@@ -61,6 +61,8 @@ struct Dimension {
   std::int64_t tile = 0;
   /// Whether the kernel uses it outside any loop over it, so that its tiles go to different workgroups.
   bool on_grid = false;
+  /// Once a tile is divided, `tile` counts the elements of a piece.
+  std::int64_t pieces = 1;
 };
 
 /// A strided array in global memory: a plain tensor, or one part of an encoded one.
@@ -74,7 +76,13 @@ struct Buffer {
   bool written = false;
   /// Its handle at the tile levels.
   ValueId value = kNoValue;
+  /// Whether it is known to span less than kSmallBufferBytes.
+  bool small = false;
+  /// If not 0, the code relies on its spanning no more, and the launch checks that.
+  std::int64_t max_span_bytes = 0;
 };
+
+inline constexpr std::int64_t kSmallBufferBytes = std::int64_t{1} << 30;
 
 /// A tensor as the author declared it.
 struct Argument {
@@ -89,7 +97,8 @@ struct Argument {
 
 /// A scalar that the launch supplies.
 struct Parameter {
-  enum class Kind : std::uint8_t { address, size, stride };
+  /// `workgroups` is the number launched, for a chip that cannot tell.
+  enum class Kind : std::uint8_t { address, size, stride, workgroups };
 
   Kind kind = Kind::size;
   ValueId value = kNoValue;
@@ -108,6 +117,13 @@ struct Ring {
   bool multicast = false;
   /// Where its 2 * slots signals of 8 bytes lie in the arena.
   std::int64_t signal_offset_bytes = 0;
+  /// How many steps early it is filled, and read.
+  int ahead = 0, read_ahead = 0;
+  /// The phases in which that happens.
+  int copy_phase = 0, read_phase = 0;
+  /// The first tensor in it, and the directive that staged that.
+  std::string name;
+  Location location;
 };
 
 /// What the copy engine must know of a buffer. Everything is listed innermost first.

@@ -49,6 +49,7 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {"tile_index", pure, kTile, kTile},
     {"broadcast", elementwise, kTile, kDistributed},
     {"scaled", elementwise, kTile, kTile},
+    {"widened", elementwise, kTile, kTile},
     {"reduce", pure, kTile, kDistributed},
     {"mma", pinned, kTile, kDistributed},
     {"allocate", pinned, kTile, kDistributed},
@@ -61,6 +62,9 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {"wait_copy_in", visible, kDistributed, kDistributed},
     {"release", visible, kDistributed, kDistributed},
     {"wait_copy_out", visible, kDistributed, kDistributed},
+    {"drain", visible, kDistributed, kDistributed},
+    {"wait_copies", visible, kDistributed, kThread},
+    {"phase", visible, kDistributed, kThread},
     {"hardware", pure, kTile, kThread},
     {"wait_products", visible, kDistributed, kThread},
     {"barrier", visible, kDistributed, kThread},
@@ -86,8 +90,11 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {"wgmma_fence", visible, kThread, kThread},
     {"wgmma", visible, kThread, kThread},
     {"wgmma_commit", visible, kThread, kThread},
+    {"direct_load", visible, kThread, kThread},
+    {"mfma", pinned, kThread, kThread},
+    {"set_priority", visible, kThread, kThread},
 });
-static_assert(kOpcodes.size() == static_cast<std::size_t>(Opcode::wgmma_commit) + 1);
+static_assert(kOpcodes.size() == static_cast<std::size_t>(Opcode::set_priority) + 1);
 
 }  // namespace
 

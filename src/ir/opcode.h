@@ -68,12 +68,19 @@ enum class Opcode : std::uint8_t {
   /// (value, f32 factor) Their product in f32. `mma` takes the two apart instead: it sums the values'
   /// products, multiplies the sum by the factors, a's first, and adds the accumulator.
   scaled,
+  /// (bf16 value, data) or (bf16 value, data, E8M0 scale bytes) [position along the blocks] The value, which
+  /// was
+  /// computed from the narrow data. A matrix instruction may take those in its place. Bytes of data hold two
+  /// FP4 codes, and then the value is a quarter of the number.
+  widened,
   /// (value) [count] {Reduce} Combines the first `count` elements along a dimension, clamped to [0, extent].
   /// None gives the identity.
   reduce,
   /// (a, b, f32 accumulator) [count] {Product} The accumulator plus the sum of a * b over the first `count`
   /// elements of the one dimension that the accumulator lacks. In distributed IR a and b may be shared
   /// arrays.
+  /// Once instructions are chosen, a and b may be narrow data followed by their scales, each along a coarser
+  /// dimension of its own.
   mma,
   /// [shape and padding, until resolved] {Placement} A shared array that nothing has written.
   allocate,
@@ -92,9 +99,14 @@ enum class Opcode : std::uint8_t {
   wait_copy_in,   ///< {RingUse} Waits until the taken slot is full.
   release,        ///< {RingUse} The wave is done with the slot.
   wait_copy_out,  ///< Waits until every `copy_out` has read its source.
+  drain,          ///< {RingUse} Waits for the copies into slots that were never taken, and frees those.
 
   // Distributed and thread IR.
 
+  /// {Pending} Waits until at most that many of the wave's copy instructions are unfinished.
+  wait_copies,
+  /// Ends a phase of a step. Nothing is moved across it.
+  phase,
   hardware,  ///< {Hardware} As an i32.
   /// {Pending} Waits until the wave has at most that many groups of products in flight.
   wait_products,
@@ -103,7 +115,7 @@ enum class Opcode : std::uint8_t {
 
   // Thread IR.
 
-  pack,     ///< (elements) as a vector.
+  pack,     ///< (elements) as a vector, or four bytes as a u32.
   extract,  ///< (vector) {Bits: position}
   shuffle,  ///< (32-bit value) {Bits: mask} The value of the lane whose number differs by that XOR mask.
 
@@ -130,6 +142,15 @@ enum class Opcode : std::uint8_t {
   /// The indices are shared addresses in units of 16 bytes.
   wgmma,
   wgmma_commit,
+
+  // Thread IR for AMD's chips. A global access with a `window` has the number of bytes in its buffer as its
+  // last
+  // operand, and offsets into the buffer for indices: the lane's first, and one that the wave shares last.
+  // Outside the buffer it reads zeros and writes nothing.
+
+  direct_load,  ///< [address, the wave's shared address] {Access} Each lane's bytes follow the lane before's.
+  mfma,         ///< (accumulator vector, words of a, words of b, and perhaps their scales as words) {Mfma}
+  set_priority,  ///< {Bits}
 };
 
 /// What all operations with one opcode have in common.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 namespace swell::ir {
@@ -42,6 +43,7 @@ struct AttributePrinter {
   std::string operator()(const Access& access) const {
     return buffer(access.buffer) + flag(access.is_volatile, "volatile") +
            flag(access.non_temporal, "non_temporal") + flag(access.transposed, "transposed") +
+           flag(access.window, "window") + number(access.lane_bytes, "bytes") +
            number(access.swizzle_bytes, "swizzle");
   }
   std::string operator()(const Loop& loop) const { return loop.over_grid ? " grid" : dim(loop.dim); }
@@ -74,6 +76,11 @@ struct AttributePrinter {
   }
   std::string operator()(const Transfer& transfer) const {
     return buffer(transfer.buffer) + number(transfer.bytes, "bytes") + flag(transfer.multicast, "multicast");
+  }
+  std::string operator()(const Mfma& mfma) const {
+    return fmt::format(" {} {}{}{}", to_string(mfma.types[0]), to_string(mfma.types[1]),
+                       number(mfma.scale_bytes[0], "a_scale_byte"),
+                       number(mfma.scale_bytes[1], "b_scale_byte"));
   }
   std::string operator()(const Wgmma& wgmma) const {
     return fmt::format(" {} n={}{}{}", to_string(wgmma.element), wgmma.n,
@@ -110,6 +117,7 @@ void print_block(const Function& function, const Block& block, std::size_t depth
 std::string show_parameter(const Function& function, const Parameter& parameter) {
   const std::string divisor = parameter.divisor == 1 ? "" : fmt::format(" / {}", parameter.divisor);
   if (parameter.kind == Parameter::Kind::size) return function.dimensions[parameter.subject].name + divisor;
+  if (parameter.kind == Parameter::Kind::workgroups) return "workgroups";
   const std::string& name = function.buffers[parameter.subject].name;
   if (parameter.kind == Parameter::Kind::address) return "address of " + name;
   return fmt::format("stride {} of {}{}", parameter.axis, name, divisor);
@@ -131,6 +139,14 @@ std::string to_string(const Function& function, const Type& type) {
                         }));
   }
   return type.layout.empty() ? text : fmt::format("{} <{}>", text, layout::to_string(type.layout, names));
+}
+
+std::string to_string(const Function& function, const Expr& expr) {
+  return index::to_string(expr, [&](int symbol) {
+    const auto found = std::ranges::find(function.parameters, symbol, &Parameter::value);
+    return found == function.parameters.end() ? fmt::format("%{}", symbol)
+                                              : fmt::format("({})", show_parameter(function, *found));
+  });
 }
 
 std::string to_string(const Function& function) {

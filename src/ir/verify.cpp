@@ -125,7 +125,7 @@ class Verifier {
 
   void check_access(const Op& op) const {
     if (function_.level == Level::thread) {
-      require(op.indices.size() == 1, op, "does not have one address");
+      require(op.indices.size() == (op.get<Access>().window ? 2 : 1), op, "does not have one address");
       return;
     }
     const Type& memory = type(op.operands.front());

@@ -8,18 +8,19 @@ namespace {
 
 void spread_dependence(const Block& block, ValueSet& values) {
   for (const Op& op : block.ops) {
-    bool depends = uses_any(op, values);
-    for (const Block& region : op.regions) {
-      const bool bounds = std::ranges::any_of(op.indices, [&](const Expr& bound) {
-        return index::mentions(bound, [&](int symbol) { return values.contains(symbol); });
-      });
-      if (bounds) values.insert(region.arguments.front());
-      spread_dependence(region, values);
-      depends = depends || uses_any(region.ops.back(), values);
-      if (depends && op.code == Opcode::loop)
-        values.insert(region.arguments.begin() + 1, region.arguments.end());
-    }
+    const bool is_loop = op.code == Opcode::loop;
+    const bool depends = is_loop ? uses_any({.indices = op.indices}, values) : uses_any(op, values);
     if (depends) values.insert(op.results.begin(), op.results.end());
+    for (const Block& region : op.regions) {
+      if (depends) values.insert(region.arguments.begin(), region.arguments.end());
+      spread_dependence(region, values);
+      for (std::size_t i = 0; i < op.results.size(); ++i) {
+        if (!values.contains(region.ops.back().operands[i]) && !(is_loop && values.contains(op.operands[i])))
+          continue;
+        values.insert(op.results[i]);
+        if (is_loop) values.insert(region.arguments[i + 1]);
+      }
+    }
   }
 }
 
@@ -72,6 +73,14 @@ bool contains(const Block& block, Opcode code) {
   bool found = false;
   walk(block, [&](const Op& op) { found = found || op.code == code; });
   return found;
+}
+
+int last_site(const Block& block) {
+  int last = 0;
+  walk(block, [&](const Op& op) {
+    if (const auto* access = std::get_if<Access>(&op.attribute)) last = std::max(last, access->site);
+  });
+  return last;
 }
 
 Definitions definitions(const Block& block) {

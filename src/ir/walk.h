@@ -28,6 +28,9 @@ int count_uses(const Block& block, ValueId value);
 /// Whether any operation in the block, at any depth, has the opcode.
 bool contains(const Block& block, Opcode code);
 
+/// The largest Access::site in the block.
+int last_site(const Block& block);
+
 /// The operation that gives each result. The pointers last until the block changes.
 using Definitions = std::unordered_map<ValueId, const Op*>;
 Definitions definitions(const Block& block);

@@ -57,13 +57,13 @@ Tiles add_loop(Trace& trace, int dim, const std::vector<Expr>& bounds, const Til
   std::vector<ir::ValueId> arguments = {ir::add_counter(function, bounds[0], bounds[1])};
   for (const Tile& tile : initial) {
     loop.operands.push_back(Internal::value(trace, tile, location));
-    const ir::Type type = trace.type(loop.operands.back());
+    ir::Type type = trace.type(loop.operands.back());
     if (type.has_dim(dim)) {
       fail_at(location, "a loop over {0} cannot carry a tile along {0}; reduce it in the body",
               trace.dim_name(dim));
     }
     arguments.push_back(function.add_value(type));
-    loop.results.push_back(function.add_value(type));
+    loop.results.push_back(function.add_value(std::move(type)));
   }
   const Expr counter = function.symbol(arguments.front());
   trace.open(arguments, dim, {counter, bounds[1], !bounds[0].is_constant()}, location);

@@ -21,10 +21,14 @@ using PerDim = std::map<std::string, Directive<std::int64_t>>;
 
 /// A schedule as the passes read it. swell/schedule.h says what each directive means.
 struct Directives {
-  PerDim tile, waves, divisors, cut;
+  PerDim tile, waves, divisors, cut, divide;
   /// At most one entry each.
   PerDim cluster, bands;
   std::map<std::string, Directive<Staging>> stages;
+  Directive<std::vector<std::vector<Work>>> phases;
+  /// 0 leaves the choice to the target.
+  Directive<int> instruction_rows = {0, {}};
+  bool interleave = false, prioritize_products = false, spread_over_dies = false;
   int persistent = 0;
   bool overlap_products = false;
   bool coalesce = true;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "lang/narrow.h"
 #include "lang/operand.h"
 #include "support/error.h"
 #include "swell/tile.h"
@@ -145,6 +146,9 @@ Tile cast(const Operand& value, Scalar type) {
   const ir::ValueId source = is_index ? materialize(trace, value, type == i32 || type == u32 ? type : i64)
                                       : materialize(trace, value);
   if (trace.type(source).element == type) return Internal::tile(trace, source);
+  if (lang::is_fp8(trace.type(source).element)) {
+    return cast({lang::widen(Internal::tile(trace, source), location), location}, type);
+  }
   check_type(Opcode::cast, trace.type(source).element, kStorable, location);
   return apply(trace, Opcode::cast, {source}, type, location);
 }
@@ -174,6 +178,7 @@ Tile broadcast(const Operand& value, const std::vector<Dim>& dims) {
 Tile scaled(const Tile& value, const Operand& factor) {
   const Location& location = Internal::location(factor);
   Trace& trace = Trace::current(location);
+  if (lang::is_fp8(value.type())) return scaled(lang::widen(value, location), factor);
   check_type(Opcode::scaled, value.type(), {f16, bf16, f32}, location);
   return apply(trace, Opcode::scaled,
                {Internal::value(trace, value, location), materialize(trace, factor, f32)}, f32, location);
@@ -187,7 +192,7 @@ Tile named(const std::string& name, const Tile& value, Location location) {
   }
   // A factor stays apart, so that a staged operand of `mma` keeps its narrow type.
   ir::ValueId source = Internal::value(trace, value, location);
-  const ir::Op* parts = trace.scaled_parts(source);
+  const ir::Op* parts = trace.parts_of(source);
   if (parts != nullptr) source = parts->operands.front();
   const ir::ValueId copy =
       trace.add({.code = Opcode::broadcast, .operands = {source}, .location = location}, trace.type(source));

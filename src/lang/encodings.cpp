@@ -1,4 +1,5 @@
 // The built-in formats and layouts, written as a user would write them. docs/formats.md has the formulas.
+#include "lang/narrow.h"
 #include "support/error.h"
 #include "swell/encoding.h"
 
@@ -6,6 +7,7 @@ namespace swell {
 namespace {
 
 using Indices = std::vector<Index>;
+using lang::as_bf16;
 
 constexpr int kBlock = 32;
 constexpr int kData = 0, kScales = 1;
@@ -43,42 +45,49 @@ MatrixLayout scale_layout(ScaleLayout layout) {
           }};
 }
 
-Tile as_bf16(const Tile& bits) { return bitcast(cast(bits, u16), bf16); }
-
-/// An MXFP4 value for any scale byte. `tiny` is the code times 2^-126, which is what its sign, exponent and
-/// mantissa bits mean at the bottom of bf16's fields. A quarter of every MXFP4 value is exact in bf16, where
-/// the largest values themselves would overflow.
-Tile apply_any_scale(const Tile& tiny, const Tile& scale_byte) {
-  const Tile scale = as_bf16(select(scale_byte == 255, 0x7FC0, maximum(scale_byte << 7, 0x40)));
-  return scaled(tiny * 0x1p124 * scale, 4.0);
+/// Where a matrix's f32 factors lie.
+MatrixLayout factor_layout(Scaling scaling) {
+  if (scaling == Scaling::tensor) {
+    return {[](const Index&, const Index&) { return Indices{1}; },
+            [](const Index&, const Index&) { return Indices{0}; }};
+  }
+  const auto by_row = [](const Index& row, const Index&) { return Indices{row}; };
+  if (scaling == Scaling::row) return {by_row, by_row};
+  const int rows = scaling == Scaling::block128 ? 128 : 1;
+  return {[=](const Index& n, const Index& k) { return Indices{ceil_div(n, rows), ceil_div(k, 128)}; },
+          [=](const Index& n, const Index& k) { return Indices{n / rows, k / 128}; }};
 }
 
-Encoding plain(Scalar element, DataLayout layout) {
-  const MatrixLayout data = data_layout(layout, element);
-  return {
-      std::string(to_string(element)),
-      {1, 1},
-      [=](const Indices& sizes) { return std::vector<Part>{{"", element, data.shape(sizes[0], sizes[1])}}; },
-      [=](const PartReader& read_part, const Indices& at) {
-        return read_part(kData, data.place(at[0], at[1]));
-      }};
-}
-
-Encoding mxfp4(const Packing& packing) {
-  const MatrixLayout data = data_layout(packing.layout, u8), scales = scale_layout(packing.scale_layout);
+Encoding plain(const Packing& packing) {
+  const Scalar element = storage_type(packing.format);
+  const MatrixLayout data = data_layout(packing.layout, element), factors = factor_layout(packing.scaling);
+  const bool has_factors = packing.scaling != Scaling::none;
   const auto parts = [=](const Indices& sizes) {
-    return std::vector<Part>{{"", u8, data.shape(sizes[0], sizes[1] / 2)},
+    std::vector<Part> all = {{"", element, data.shape(sizes[0], sizes[1])}};
+    if (has_factors) all.push_back({"_scale", f32, factors.shape(sizes[0], sizes[1])});
+    return all;
+  };
+  const auto decode = [=](const PartReader& read_part, const Indices& at) {
+    const Tile values = read_part(kData, data.place(at[0], at[1]));
+    return has_factors ? scaled(values, read_part(kScales, factors.place(at[0], at[1]))) : values;
+  };
+  return {std::string(to_string(packing.format)), {1, 1}, parts, decode};
+}
+
+Encoding microscaled(const Packing& packing) {
+  const Scalar element = storage_type(packing.format);
+  const int per_byte = packing.format == Format::mxfp4 ? 2 : 1;
+  const MatrixLayout data = data_layout(packing.layout, element), scales = scale_layout(packing.scale_layout);
+  const auto parts = [=](const Indices& sizes) {
+    return std::vector<Part>{{"", element, data.shape(sizes[0], sizes[1] / per_byte)},
                              {"_scale", u8, scales.shape(sizes[0], sizes[1] / kBlock)}};
   };
   const auto decode = [=](const PartReader& read_part, const Indices& at) {
     const Index &n = at[0], &k = at[1];
-    // Both codes of a byte are spread to the two halves of a word at once.
-    const Tile codes = (cast(read_part(kData, data.place(n, k / 2)), u32) * 0x1001) & 0x000F000F;
-    const Tile fields = (codes * 0x1040) & 0x81C081C0;
-    return apply_any_scale(as_bf16(fields >> (k % 2 * 16)),
-                           cast(read_part(kScales, scales.place(n, k / kBlock)), u32));
+    const Tile bytes = read_part(kData, data.place(n, k / per_byte));
+    return block_scaled(bytes, read_part(kScales, scales.place(n, k / kBlock)), k);
   };
-  return {"mxfp4", {1, kBlock}, parts, decode};
+  return {std::string(to_string(packing.format)), {1, kBlock}, parts, decode};
 }
 
 Encoding mxfp4_sm90(bool any_scales) {
@@ -101,7 +110,8 @@ Encoding mxfp4_sm90(bool any_scales) {
         select(slot == 3, ((codes >> 8) & 0x006C006C) * 0x421, codes << (slot * 3)) & 0x81C081C0;
     const Tile tiny = as_bf16(fields >> (k % 2 * 16));
     const Index row_shift = n % 16 / 8 * 16;
-    if (any_scales) return apply_any_scale(tiny, (scales >> (row_shift + k / kBlock * 8)) & 0xFF);
+    if (any_scales)
+      return scaled(lang::quarter_of_fp4(tiny, (scales >> (row_shift + k / kBlock * 8)) & 0xFF), 4.0);
     const Tile exponents = select(k < kBlock, scales << 7, scales >> 1) & 0x7F807F80;
     return scaled(tiny * as_bf16(exponents >> row_shift), read_part(kScales, {at[0]}));
   };
@@ -113,12 +123,14 @@ Encoding mxfp4_sm90(bool any_scales) {
 Encoding encoding_of(const Packing& packing) {
   const bool native =
       packing.layout == DataLayout::sm90_native || packing.layout == DataLayout::sm90_native_wide;
-  if (packing.format == Format::mxfp4) {
-    return native ? mxfp4_sm90(packing.layout == DataLayout::sm90_native_wide) : mxfp4(packing);
+  if (native && packing.format != Format::mxfp4)
+    fail("the native layouts of sm_90a hold only mxfp4; use row_major");
+  if (packing.scaling != Scaling::none && !is_fp8(packing.format)) {
+    fail("{} takes no {} scales; only 8-bit floats do", to_string(packing.format),
+         to_string(packing.scaling));
   }
-  if (native) fail("the native layouts of sm_90a hold only mxfp4; use row_major");
-  if (packing.format == Format::f32) return plain(f32, packing.layout);
-  return plain(packing.format == Format::bf16 ? bf16 : f16, packing.layout);
+  if (native) return mxfp4_sm90(packing.layout == DataLayout::sm90_native_wide);
+  return is_mx(packing.format) ? microscaled(packing) : plain(packing);
 }
 
 }  // namespace swell

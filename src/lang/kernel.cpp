@@ -144,7 +144,7 @@ Tensor KernelBuilder::input(const std::string& name, Scalar type, const std::vec
 Tensor KernelBuilder::input(const std::string& name, const Packing& packing, const std::vector<Dim>& dims,
                             Location location) {
   const Encoding encoding = encoding_of(packing);
-  if (packing.format == Format::mxfp4 || packing.layout != DataLayout::row_major) {
+  if (is_mx(packing.format) || packing.scaling != Scaling::none || packing.layout != DataLayout::row_major) {
     return input(name, encoding, dims, location);
   }
   return input(name, encoding.parts({0, 0}).front().type, dims, location);

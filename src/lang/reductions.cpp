@@ -1,6 +1,7 @@
 // The operations of swell/tile.h that sum over a dimension.
 #include <algorithm>
 
+#include "lang/narrow.h"
 #include "lang/trace.h"
 #include "support/error.h"
 #include "swell/tile.h"
@@ -61,27 +62,38 @@ int summed_dim(const Trace& trace, const ir::Type& a, const ir::Type& b, const i
 }
 
 /// The operand without its factor.
-ir::ValueId unscaled(const Trace& trace, ir::ValueId operand, int dim, const Location& location) {
-  const ir::Op* parts = trace.scaled_parts(operand);
+ir::ValueId unscaled(const Trace& trace, ir::ValueId operand, const Location& location) {
+  const ir::Op* parts = trace.parts_of(operand);
   if (parts == nullptr) return operand;
-  const ir::Type &value = trace.type(parts->operands.front()), &factor = trace.type(parts->operands.back());
-  if (factor.has_dim(dim) || value.axes.size() != trace.type(operand).axes.size()) {
-    fail_at(location,
-            "an operand's factor varies along {} or has a dimension that its value lacks; multiply it in",
-            trace.dim_name(dim));
+  if (trace.type(parts->operands.front()).axes.size() != trace.type(operand).axes.size()) {
+    fail_at(location, "an operand's factor has a dimension that its value lacks; multiply it in");
   }
   return parts->operands.front();
+}
+
+/// An operand of 8-bit floats, which every wider type holds exactly, in the other operand's type.
+ir::ValueId matched(Trace& trace, const Tile& operand, const Tile& other, const Location& location) {
+  const Tile tile = lang::is_fp8(operand.type()) ? lang::widen(operand, location) : operand;
+  const ir::ValueId whole = Internal::value(trace, tile, location), value = unscaled(trace, whole, location);
+  const ir::Op* narrow = trace.parts_of(value, ir::Opcode::widened);
+  const Scalar wanted =
+      trace.type(unscaled(trace, Internal::value(trace, other, location), location)).element;
+  if (narrow == nullptr || narrow->operands.size() != 2 || (wanted != f16 && wanted != f32)) return whole;
+  Tile converted = cast({Internal::tile(trace, value), location}, wanted);
+  if (value != whole)
+    converted = scaled(converted, {Internal::tile(trace, trace.parts_of(whole)->operands.back()), location});
+  return Internal::value(trace, converted, location);
 }
 
 }  // namespace
 
 Tile mma(const Tile& a, const Tile& b, const Tile& accumulator, Location location) {
   Trace& trace = Trace::current(location);
-  const ir::ValueId left = Internal::value(trace, a, location), right = Internal::value(trace, b, location);
+  const ir::ValueId left = matched(trace, a, b, location), right = matched(trace, b, a, location);
   const ir::ValueId total = Internal::value(trace, accumulator, location);
   const int dim = summed_dim(trace, trace.type(left), trace.type(right), trace.type(total), location);
-  const Scalar left_type = trace.type(unscaled(trace, left, dim, location)).element;
-  const Scalar right_type = trace.type(unscaled(trace, right, dim, location)).element;
+  const Scalar left_type = trace.type(unscaled(trace, left, location)).element;
+  const Scalar right_type = trace.type(unscaled(trace, right, location)).element;
   if (left_type != right_type || (left_type != bf16 && left_type != f16 && left_type != f32)) {
     fail_at(location,
             "mma takes two operands of one type, bf16, f16 or f32, and these are {} and {}; cast one",

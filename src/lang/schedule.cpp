@@ -1,5 +1,6 @@
 #include "swell/schedule.h"
 
+#include <array>
 #include <numeric>
 
 #include "lang/trace.h"
@@ -34,6 +35,18 @@ std::string show(std::string_view directive, const lang::PerDim& numbers, std::s
     text += fmt::format("{}{}{}{}", text.empty() ? "" : ", ", dim, separator, number.value);
   }
   return text.empty() ? "" : fmt::format(" {}({})", directive, text);
+}
+
+std::string show(const std::vector<Work>& phase) {
+  constexpr std::array<const char*, 3> kKinds = {"multiply", "copy ", "read "};
+  std::string text;
+  for (const Work& work : phase) {
+    text += fmt::format("{}{}{}", text.empty() ? "" : ", ", kKinds[static_cast<std::size_t>(work.kind)],
+                        work.tensor);
+    for (const auto& [dim, number] : work.piece) text += fmt::format(" {}={}", dim.name(), number);
+    if (work.ahead != 0) text += " ahead";
+  }
+  return fmt::format(" phase({})", text);
 }
 
 }  // namespace
@@ -82,6 +95,7 @@ Schedule& Schedule::assume(const Assumption& assumption, Location location) {
 
 Schedule& Schedule::stage(const std::vector<std::string>& names, const Staging& staging, Location location) {
   check_count("`ahead`", staging.ahead, 0, 63, location);
+  check_count("`slots`", staging.slots, 0, 64, location);
   if (staging.by == Role::producer && staging.into == Memory::registers) {
     fail_at(location, "producers cannot fill other waves' registers; stage into shared memory");
   }
@@ -91,6 +105,41 @@ Schedule& Schedule::stage(const std::vector<std::string>& names, const Staging& 
 
 Schedule& Schedule::cut(const Dim& dim, int pieces, Location location) {
   set(data_->directives.cut, "the number of pieces", {dim, pieces}, kMaxCount, location);
+  return *this;
+}
+
+Schedule& Schedule::divide(const Dim& dim, int pieces, Location location) {
+  set(data_->directives.divide, "the number of pieces", {dim, pieces}, 16, location);
+  return *this;
+}
+
+Schedule& Schedule::phases(const std::vector<std::vector<Work>>& phases, Location location) {
+  for (const std::vector<Work>& phase : phases) {
+    for (const Work& work : phase)
+      check_count("`ahead`", work.ahead, 0, work.kind == Work::Kind::read ? 1 : 0, location);
+  }
+  data_->directives.phases = {phases, location};
+  return *this;
+}
+
+Schedule& Schedule::interleave(bool on) {
+  data_->directives.interleave = on;
+  return *this;
+}
+
+Schedule& Schedule::prioritize_products(bool on) {
+  data_->directives.prioritize_products = on;
+  return *this;
+}
+
+Schedule& Schedule::instruction(int rows, Location location) {
+  check_count("the instruction's rows", rows, 1, kMaxCount, location);
+  data_->directives.instruction_rows = {rows, location};
+  return *this;
+}
+
+Schedule& Schedule::spread_over_dies(bool on) {
+  data_->directives.spread_over_dies = on;
   return *this;
 }
 
@@ -133,11 +182,19 @@ std::string to_string(const Schedule& schedule) {
                      show("assume", directives.divisors, "%");
   for (const auto& [name, directive] : directives.stages) {
     const Staging& staging = directive.value;
-    text += fmt::format(" stage({}, {}, ahead={}{})", name,
+    text += fmt::format(" stage({}, {}, ahead={}{}{})", name,
                         staging.into == Memory::shared ? "shared" : "registers", staging.ahead,
-                        staging.by == Role::producer ? ", producer" : "");
+                        staging.by == Role::producer ? ", producer" : "",
+                        staging.slots != 0 ? fmt::format(", slots={}", staging.slots) : "");
   }
   text += show("cut", directives.cut) + show("cluster", directives.cluster) + show("bands", directives.bands);
+  text += show("divide", directives.divide);
+  for (const std::vector<Work>& phase : directives.phases.value) text += show(phase);
+  if (directives.instruction_rows.value != 0)
+    text += fmt::format(" instruction({})", directives.instruction_rows.value);
+  if (directives.interleave) text += " interleave";
+  if (directives.prioritize_products) text += " prioritize_products";
+  if (directives.spread_over_dies) text += " spread_over_dies";
   if (directives.overlap_products) text += " overlap_products";
   if (directives.persistent != 0) text += fmt::format(" persistent({})", directives.persistent);
   if (!directives.coalesce) text += " coalesce(off)";

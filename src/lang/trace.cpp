@@ -115,7 +115,7 @@ void Trace::add(ir::Op op) {
               "this uses a value from inside a loop or branch that has ended; return it from the body");
     }
   });
-  if (op.code == ir::Opcode::scaled) scaled_[op.result()] = op;
+  if (op.code == ir::Opcode::scaled || op.code == ir::Opcode::widened) parts_[op.result()] = op;
   regions_.back().block.ops.push_back(std::move(op));
 }
 
@@ -126,9 +126,9 @@ ir::ValueId Trace::add(ir::Op op, ir::Type type) {
   return result;
 }
 
-const ir::Op* Trace::scaled_parts(ir::ValueId value) const {
-  const auto found = scaled_.find(value);
-  return found == scaled_.end() ? nullptr : &found->second;
+const ir::Op* Trace::parts_of(ir::ValueId value, ir::Opcode code) const {
+  const auto found = parts_.find(value);
+  return found == parts_.end() || found->second.code != code ? nullptr : &found->second;
 }
 
 void Trace::open(std::vector<ir::ValueId> arguments, int dim, Window window, const Location& location) {

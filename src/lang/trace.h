@@ -63,8 +63,8 @@ class Trace {
   /// Appends an operation, after checking that what it uses is in scope.
   void add(ir::Op op);
   ir::ValueId add(ir::Op op, ir::Type type);
-  /// The `scaled` operation that gives `value`, if one does.
-  const ir::Op* scaled_parts(ir::ValueId value) const;
+  /// The `scaled` or `widened` operation that gives `value`, if one does.
+  const ir::Op* parts_of(ir::ValueId value, ir::Opcode code = ir::Opcode::scaled) const;
 
   /// Starts a region. With a dimension, it is a step of a loop over it.
   void open(std::vector<ir::ValueId> arguments, int dim = -1, Window window = {},
@@ -94,7 +94,7 @@ class Trace {
   std::vector<ir::Op> prelude_;
   std::map<std::pair<ir::Opcode, int>, ir::ValueId> dimension_symbols_;
   std::map<int, Location> first_loop_, first_grid_use_;
-  std::map<ir::ValueId, ir::Op> scaled_;
+  std::map<ir::ValueId, ir::Op> parts_;
   std::vector<bool> out_of_scope_;
   int numbers_ = 0;
 };

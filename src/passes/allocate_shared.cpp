@@ -44,6 +44,7 @@ class Lives {
 
   std::vector<Array> take() {
     std::vector<Array> all;
+    all.reserve(arrays_.size());
     for (const auto& [value, array] : arrays_) all.push_back(array);
     return all;
   }
@@ -59,7 +60,7 @@ class Lives {
     array.bytes = type.bytes();
     if (placement.ring >= 0) {
       // Copies may be on their way into a ring at any time.
-      placement.pitch_bytes = round_up(array.bytes, array.alignment);
+      placement.pitch_bytes = round_up(std::max(array.bytes, placement.pitch_bytes), array.alignment);
       array.bytes = placement.pitch_bytes * function_.rings[placement.ring].slots;
       array.first = 0;
       array.last = std::numeric_limits<int>::max();
@@ -138,6 +139,7 @@ void allocate_shared(ir::Function& function, const target::Target& target) {
     op.attribute = ir::Placement{.offset_bytes = offsets[op.result()]};
   });
   for (ir::Ring& ring : function.rings) {
+    if (target.copy_engine.is_counted()) break;
     ring.signal_offset_bytes = round_up(end, kSignalBytes);
     end = ring.signal_offset_bytes + std::int64_t{2} * ring.slots * kSignalBytes;
   }

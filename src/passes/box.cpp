@@ -17,6 +17,8 @@ std::optional<Obstacle> check_buffer(const ir::Buffer& buffer, const target::Cop
   if (buffer.shape.empty() || std::ssize(buffer.shape) > engine.max_rank) {
     return fmt::format("it has {} axes", buffer.shape.size());
   }
+  if (engine.is_counted() && !buffer.small)
+    return fmt::format("it may span {} bytes or more", ir::kSmallBufferBytes);
   const int alignment = engine.global_alignment_bytes;
   if (buffer.alignment_bytes < alignment)
     return fmt::format("it is not known to be aligned to {} bytes", alignment);
@@ -60,16 +62,43 @@ std::vector<std::int64_t> contiguous_piece(const ir::Buffer& buffer, const Box& 
   return piece;
 }
 
-bool is_inside(const ir::Buffer& buffer, const Box& box, std::span<const Expr> facts) {
+std::vector<bool> axes_inside(const ir::Buffer& buffer, const Box& box, std::span<const Expr> facts) {
+  std::vector<bool> inside;
   for (std::size_t axis = 0; axis < box.origin.size(); ++axis) {
     const Expr room = buffer.shape[axis] - box.origin[axis] - box.extents[axis];
-    if (!index::proves(box.origin[axis], facts) || !index::proves(room, facts)) return false;
+    inside.push_back(index::proves(box.origin[axis], facts) && index::proves(room, facts));
   }
-  return true;
+  return inside;
 }
 
 std::int64_t product(const std::vector<std::int64_t>& extents) {
   return std::accumulate(extents.begin(), extents.end(), std::int64_t{1}, std::multiplies());
+}
+
+/// One copy, in which every lane of the workgroup takes part with each instruction.
+std::variant<std::vector<ir::Op>, Obstacle> plan_lane_copy(const ir::Function& function, const Box& box,
+                                                           const ir::Type& type, std::span<const Expr> facts,
+                                                           const target::CopyEngine& engine) {
+  const ir::Buffer& buffer = function.buffers[box.buffer];
+  const std::size_t inner = array_order(buffer).back();
+  const std::int64_t threads = std::int64_t{function.grid.waves} * function.grid.lanes;
+  for (const int lane_bytes : engine.lane_bytes) {
+    // A lane's bytes must be all inside a row or all outside.
+    const auto fits = [&](const Expr& elements) {
+      return elements * byte_size(type.element) % lane_bytes == 0;
+    };
+    const bool wastes = type.bytes() < threads * lane_bytes && lane_bytes != engine.lane_bytes.back();
+    if (wastes || !fits(buffer.shape[inner]) || !fits(box.origin[inner]) || !fits(box.extents[inner]))
+      continue;
+    const auto instructions =
+        static_cast<int>((type.bytes() + threads * lane_bytes - 1) / (threads * lane_bytes));
+    ir::Op copy{.indices = box.origin,
+                .attribute = ir::Copy{box.buffer, box.extents, false, false, lane_bytes, instructions,
+                                      axes_inside(buffer, box, facts)}};
+    copy.indices.emplace_back(0);
+    return std::vector{copy};
+  }
+  return fmt::format("its rows are not known to be multiples of {} bytes", engine.lane_bytes.back());
 }
 
 }  // namespace
@@ -109,7 +138,7 @@ std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& a
     }
   }
   const std::size_t inner = array_order(buffer).back();
-  const std::int64_t unit = engine.global_alignment_bytes / byte_size(buffer.element);
+  const std::int64_t unit = std::max(1, engine.global_alignment_bytes / byte_size(buffer.element));
   const std::optional<std::int64_t> skew = (box.origin[inner] % unit).as_constant();
   if (!skew)
     return fmt::format("its tiles are not known to start at multiples of {} bytes",
@@ -155,7 +184,8 @@ ir::Type array_type(const ir::Function& function, const Box& box, const ir::Op& 
   const std::int64_t row = type.axes.back().extent;
   const auto panel_bytes = static_cast<int>(std::gcd(row * byte_size(type.element), kWidestPanelBytes));
   // Data that was packed in whole blocks is already in the order in which it is read.
-  const bool packed = type.axes.back().dim < 0 && whole_axes(buffer, box) >= 2;
+  const bool packed = type.axes.back().dim < 0 &&
+                      whole_axes(buffer, box) >= (row * byte_size(type.element) > kWidestPanelBytes ? 1 : 2);
   const bool swizzles =
       !packed && panel_bytes >= kNarrowestPanelBytes && box.elements() / row % kSwizzleRows == 0;
   type.layout =
@@ -167,11 +197,12 @@ std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& func
                                                         const ir::Type& type, const Sharing& sharing,
                                                         std::span<const Expr> facts,
                                                         const target::CopyEngine& engine) {
+  if (engine.is_counted()) return plan_lane_copy(function, box, type, facts, engine);
   const ir::Buffer& buffer = function.buffers[box.buffer];
   const std::vector<std::size_t> order = array_order(buffer);
   const int swizzle_bytes = type.layout.swizzle_bytes, element_bytes = byte_size(type.element);
-  const bool contiguous =
-      swizzle_bytes == 0 && !buffer.written && whole_axes(buffer, box) >= 1 && is_inside(buffer, box, facts);
+  const bool contiguous = swizzle_bytes == 0 && !buffer.written && whole_axes(buffer, box) >= 1 &&
+                          std::ranges::all_of(axes_inside(buffer, box, facts), std::identity());
   std::vector<std::int64_t> piece = contiguous ? contiguous_piece(buffer, box) : box.extents;
   if (swizzle_bytes != 0) piece[order.back()] = swizzle_bytes / element_bytes;
   // Only a piece's outermost axis can be cut further and leave it in one run of the array.

@@ -12,10 +12,11 @@ void cut_products(ir::Function& function, const lang::Directives& schedule, cons
     if (summed != nullptr && schedule.cut.contains(summed->name)) {
       const auto& [pieces, location] = schedule.cut.at(summed->name);
       const std::int64_t share = summed->tile / lang::number_for(schedule.waves, summed->name, 1);
-      if (share % (pieces * target.matrix.depth) != 0) {
+      const int depth = target.matrices[op.get<ir::Product>().instruction].depth;
+      if (share % (pieces * depth) != 0) {
         fail_at(location,
                 "a wave sums {} elements of {} in a step, which is not {} pieces of a multiple of {}", share,
-                summed->name, pieces, target.matrix.depth);
+                summed->name, pieces, depth);
       }
       auto& product = op.get<ir::Product>();
       for (product.pieces = static_cast<int>(pieces); product.piece + 1 < pieces; ++product.piece) {

@@ -142,12 +142,12 @@ class Distributor {
 
   void distribute_product(ir::Builder& builder, const ir::Op& op) {
     const auto& [plan, sources] = choice_.products.at(op.result());
-    emit(builder,
-         {.code = Opcode::mma,
-          .operands = {find(sources[0].value, sources[0].form), find(sources[1].value, sources[1].form),
-                       find(op.operands.back(), {plan.accumulator})},
-          .attribute = ir::Product{op.get<ir::Product>().dim, plan.row_dim, plan.column_dim}},
-         op, plan.accumulator);
+    ir::Op product{.code = Opcode::mma, .attribute = op.attribute};
+    for (const OperandSource& source : sources) product.operands.push_back(find(source.value, source.form));
+    product.operands.push_back(find(op.operands.back(), {plan.accumulator}));
+    product.get<ir::Product>().row_dim = plan.row_dim;
+    product.get<ir::Product>().column_dim = plan.column_dim;
+    emit(builder, std::move(product), op, plan.accumulator);
   }
 
   void distribute_control(ir::Builder& builder, const ir::Op& op) {

@@ -18,8 +18,8 @@ using ir::kNoValue;
 using ir::Opcode;
 using ir::ValueId;
 
-// Any target's instructions hold an offset this large.
-constexpr std::int64_t kMaxImmediate = (1 << 23) - 1;
+// Any target's instructions hold an offset below this.
+constexpr std::int64_t kImmediateLimit = 1 << 16;
 
 class Expander {
  public:
@@ -126,8 +126,9 @@ class Expander {
       }
       if (!narrow.empty()) sum = add(sum, as(add_terms(kNoValue, narrow, Scalar::i32), type));
       sum = add_terms(sum, wide, type);
+      if (part == &parts.rest) sum = add(sum, number(expr.constant(), type));
     }
-    return add(sum, number(expr.constant(), type));
+    return sum;
   }
 
   ValueId all_hold(const std::vector<Expr>& conditions, ValueId mask) {
@@ -152,7 +153,8 @@ class Expander {
   }
 
   Expr address_for(const Expr& address, Scalar type) {
-    const std::int64_t immediate = std::abs(address.constant()) <= kMaxImmediate ? address.constant() : 0;
+    if (address.is_constant()) return address;
+    const std::int64_t immediate = address.constant() % kImmediateLimit;
     return symbol_for(address - immediate, type) + immediate;
   }
 
@@ -184,7 +186,9 @@ class Expander {
     if (auto* access = std::get_if<ir::Access>(&op.attribute)) {
       Expr& address = op.indices.front();
       if (access->swizzle_bytes != 0) address = swizzled(address, std::exchange(access->swizzle_bytes, 0));
-      address = address_for(address, access->buffer == ir::kSharedMemory ? Scalar::i32 : Scalar::i64);
+      address = address_for(
+          address, access->buffer == ir::kSharedMemory || access->window ? Scalar::i32 : Scalar::i64);
+      for (Expr& other : std::span(op.indices).subspan(1)) other = address_for(other, Scalar::i32);
       return;
     }
     const auto* transfer = std::get_if<ir::Transfer>(&op.attribute);

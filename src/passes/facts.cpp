@@ -29,6 +29,8 @@ void for_each_block_with_facts(ir::Function& function, const Visit& visit) {
   visit_block(function, function.body, nullptr, {}, visit);
 }
 
-Expr tile_count(const ir::Dimension& dimension) { return index::ceil_div(dimension.size, dimension.tile); }
+Expr tile_count(const ir::Dimension& dimension) {
+  return index::ceil_div(dimension.size, dimension.tile * dimension.pieces);
+}
 
 }  // namespace swell::passes

@@ -1,6 +1,7 @@
 #include "passes/fold.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ir/evaluate.h"
 
@@ -118,7 +119,31 @@ ValueId fold_pair(Folder& folder, ValueId low, ValueId high, const ir::Type& typ
   return kNoValue;
 }
 
+/// Four bytes in their places are their word, and four that one condition selects are selected as a word.
+ValueId fold_bytes(Folder& folder, const ir::Op& op, const ir::Type& type) {
+  const std::optional<ByteOfWord> first = byte_of_word(folder, op.operands.front());
+  const ir::Op* choice = folder.definition(op.operands.front(), Opcode::select);
+  bool in_place = first.has_value(), known = true;
+  std::uint64_t bits = 0;
+  std::array<ir::Op, 2> arms = {ir::Op{Opcode::pack}, ir::Op{Opcode::pack}};
+  for (int i = 0; i < 4; ++i) {
+    const std::optional<ByteOfWord> byte = byte_of_word(folder, op.operands[i]);
+    in_place = in_place && byte && byte->word == first->word && byte->byte == i;
+    known = known && constant_of(folder, op.operands[i]);
+    bits |= constant_of(folder, op.operands[i]).value_or(0) << 8 * i;
+    const ir::Op* select = folder.definition(op.operands[i], Opcode::select);
+    if (choice == nullptr || select == nullptr || select->operands[0] != choice->operands[0]) continue;
+    for (std::size_t arm = 0; arm < 2; ++arm) arms[arm].operands.push_back(select->operands[arm + 1]);
+  }
+  if (in_place) return first->word;
+  if (known) return constant(folder, type, bits);
+  if (arms[0].operands.size() != 4) return kNoValue;
+  return folder.emit(
+      {Opcode::select, {choice->operands[0], folder.emit(arms[0], type), folder.emit(arms[1], type)}}, type);
+}
+
 ValueId fold_pack(Folder& folder, const ir::Op& op, const ir::Type& type) {
+  if (type.width == 1) return fold_bytes(folder, op, type);
   const std::optional<std::uint64_t> known = constant_of(folder, op.operands.front());
   if (known &&
       std::ranges::all_of(op.operands, [&](ValueId value) { return constant_of(folder, value) == known; }))
@@ -147,6 +172,31 @@ ValueId fold_index(Folder& folder, const ir::Op& op, const ir::Type& type) {
 }
 
 }  // namespace
+
+std::optional<ByteOfWord> byte_of_word(const Folder& folder, ValueId byte) {
+  if (const ir::Op* renamed = folder.definition(byte, Opcode::bitcast)) byte = renamed->operands.front();
+  const ir::Op* narrowed = folder.definition(byte, Opcode::cast);
+  if (narrowed == nullptr || folder.function().type(narrowed->operands.front()) != ir::Type{Scalar::u32})
+    return std::nullopt;
+  const ir::Op* shift = folder.definition(narrowed->operands.front(), Opcode::shift_right);
+  const std::uint64_t bits = shift == nullptr ? 0 : constant_of(folder, shift->operands[1]).value_or(0);
+  if (bits == 0 || bits % 8 != 0 || bits >= 32) return ByteOfWord{narrowed->operands.front(), 0};
+  return ByteOfWord{shift->operands[0], static_cast<int>(bits / 8)};
+}
+
+void fold_operands(const Folder& folder, ir::Op& op) {
+  for (std::size_t i = 3; op.code == Opcode::mfma && i < op.operands.size(); ++i) {
+    const ir::Op* widened = folder.definition(op.operands[i], Opcode::cast);
+    const bool is_byte =
+        widened != nullptr && folder.function().type(widened->operands.front()).element == Scalar::u8;
+    int& byte = op.get<ir::Mfma>().scale_bytes[i - 3];
+    if (const auto source =
+            is_byte && byte == 0 ? byte_of_word(folder, widened->operands.front()) : std::nullopt) {
+      op.operands[i] = source->word;
+      byte = source->byte;
+    }
+  }
+}
 
 ValueId fold(Folder& folder, const ir::Op& op, const ir::Type& type) {
   if (const ValueId known = fold_constants(folder, op, type); known != kNoValue) return known;

@@ -23,4 +23,15 @@ class Folder {
 /// constants and identities, and turn work on the two halves of a pair into one operation on the pair.
 ir::ValueId fold(Folder& folder, const ir::Op& op, const ir::Type& type);
 
+/// Lets an instruction that can pick a byte out of a word take the word.
+void fold_operands(const Folder& folder, ir::Op& op);
+
+struct ByteOfWord {
+  ir::ValueId word;
+  int byte;
+};
+
+/// Where a byte was cut from, if from a u32.
+std::optional<ByteOfWord> byte_of_word(const Folder& folder, ir::ValueId byte);
+
 }  // namespace swell::passes

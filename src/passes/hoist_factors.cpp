@@ -64,8 +64,8 @@ ir::Op* plain_sum(ir::Block& body, std::size_t i) {
   return product != body.ops.end() && alone ? &*product : nullptr;
 }
 
-/// Computes `factors` before the loop, if they are the same in each step.
-bool compute_before(ir::Builder& builder, const ir::Block& body, std::vector<ValueId>& factors) {
+/// Computes `factors` outside the loop, if they are the same in each step.
+bool compute_outside(ir::Builder& builder, const ir::Block& body, std::vector<ValueId>& factors) {
   const ir::ValueSet arguments(body.arguments.begin(), body.arguments.end());
   const std::vector<std::size_t> slice = ir::backward_slice(body, {factors.begin(), factors.end()});
   const bool invariant = std::ranges::all_of(slice, [&](std::size_t position) {
@@ -85,13 +85,14 @@ bool compute_before(ir::Builder& builder, const ir::Block& body, std::vector<Val
   return true;
 }
 
-std::vector<Debt> hoist_from_loop(ir::Builder& builder, ir::Op& loop, const ScaledValues& scaled) {
+std::vector<Debt> hoist_from_loop(ir::Builder& builder, ir::Builder& outside, ir::Op& loop,
+                                  const ScaledValues& scaled) {
   std::vector<Debt> debts;
   ir::Block& body = loop.regions.front();
   for (std::size_t i = 0; i < loop.results.size(); ++i) {
     ir::Op* product = plain_sum(body, i);
     std::vector<ValueId> factors = product == nullptr ? std::vector<ValueId>() : factors_of(*product, scaled);
-    if (factors.empty() || !compute_before(builder, body, factors)) continue;
+    if (factors.empty() || !compute_outside(outside, body, factors)) continue;
     drop_factors(*product, scaled);
     debts.push_back(borrow(builder, loop.operands[i], loop.results[i], std::move(factors)));
   }
@@ -100,7 +101,10 @@ std::vector<Debt> hoist_from_loop(ir::Builder& builder, ir::Op& loop, const Scal
 
 }  // namespace
 
-void hoist_factors(ir::Function& function) {
+void hoist_factors(ir::Function& function, const target::Target& target) {
+  // Reading the factors before the loop hides their latency, but holds registers. A matrix instruction that
+  // reads shared memory leaves enough of those.
+  const bool read_early = target.matrices.front().reads_shared;
   ScaledValues scaled;
   ir::ValueSet zeros;
   ir::walk(function.body, [&](const ir::Op& op) {
@@ -111,9 +115,13 @@ void hoist_factors(ir::Function& function) {
     if (is_zero) zeros.insert(op.result());
   });
   ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
-    const std::vector<Debt> debts =
-        op.code == Opcode::loop ? hoist_from_loop(builder, op, scaled) : std::vector<Debt>();
+    std::vector<ir::Op> later;
+    ir::Builder after(function, later);
+    const std::vector<Debt> debts = op.code == Opcode::loop
+                                        ? hoist_from_loop(builder, read_early ? builder : after, op, scaled)
+                                        : std::vector<Debt>();
     builder.add(std::move(op));
+    for (ir::Op& each : later) builder.add(std::move(each));
     for (const Debt& debt : debts) repay(builder, debt, zeros);
   });
   ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {

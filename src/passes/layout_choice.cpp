@@ -31,6 +31,8 @@ class Chooser {
  private:
   const ir::Type& type(ValueId value) const { return function_.type(value); }
 
+  bool reads_shared() const { return target_.matrices.front().reads_shared; }
+
   Layout coalesced(const ir::Type& tile) const {
     if (tile.axes.empty()) return {};
     // As wide as 16-bit elements need, so that the narrow loads and stores around f32 arithmetic are wide
@@ -66,8 +68,7 @@ class Chooser {
   /// The staged array that the value is an exact copy of, if any.
   ValueId staged_array(ValueId value) const {
     const ir::Op* read = ir::defined_by(definitions_, value, Opcode::load);
-    if (read == nullptr || !target_.matrix.reads_shared ||
-        type(read->operands.front()).layout.swizzle_bytes == 0) {
+    if (read == nullptr || !reads_shared() || type(read->operands.front()).layout.swizzle_bytes == 0) {
       return ir::kNoValue;
     }
     const ir::Type& array = type(read->operands.front());
@@ -85,20 +86,23 @@ class Chooser {
       return staged_array(value) != ir::kNoValue ||
              (staged_in(value) == Memory::shared && !function_.values[value].name.empty());
     };
-    const bool prefer_swapped = rather_shared(op.operands[0]) && !rather_shared(op.operands[1]);
+    // With both operands in registers, the rows that a lane receives should be neighbours in the result.
+    const bool prefer_swapped = reads_shared()
+                                    ? rather_shared(op.operands[0]) && !rather_shared(op.operands[1])
+                                    : type(op.operands[1]).has_dim(type(op.result()).axes.back().dim);
     ProductChoice choice{plan_product(function_, op, prefer_swapped, schedule_, target_)};
     const int dim = op.get<ir::Product>().dim;
-    for (std::size_t i = 0; i < 2; ++i) {
-      const ValueId value = op.operands[choice.plan.swapped ? 1 - i : i], array = staged_array(value);
+    for (std::size_t i = 0; i < choice.plan.operands.size(); ++i) {
+      const ValueId value = op.operands[choice.plan.swapped ? i ^ 1 : i], array = staged_array(value);
       // A transposed operand is read in whole panels.
       const bool in_place =
           array != ir::kNoValue &&
           (i == 0 || type(array).axes.back().dim == dim ||
            choice.plan.group_columns * byte_size(type(array).element) % type(array).layout.swizzle_bytes ==
                0);
-      const bool shared =
-          choice.plan.operands[i].empty() || (target_.matrix.reads_shared && rather_shared(value));
-      choice.operands[i] = {in_place ? array : value, shared ? Form{{}, dim} : Form{choice.plan.operands[i]}};
+      const bool shared = reads_shared() && (choice.plan.operands[i].empty() || rather_shared(value));
+      choice.operands.push_back(
+          {in_place ? array : value, shared ? Form{{}, dim} : Form{choice.plan.operands[i]}});
       if (shared && !in_place) working(value);
     }
     return (choice_.products[op.result()] = std::move(choice)).plan.accumulator;
@@ -120,6 +124,7 @@ class Chooser {
     fix_regions();
     for (std::size_t i = 0; i < op.results.size(); ++i) {
       std::vector<ValueId> sources;
+      sources.reserve(op.regions.size() + 1);
       for (const ir::Block& region : op.regions) sources.push_back(region.ops.back().operands[i]);
       if (op.code == Opcode::loop) sources.push_back(op.operands[i]);
       const auto source =

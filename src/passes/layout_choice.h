@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <unordered_map>
 
 #include "ir/function.h"
@@ -29,7 +28,7 @@ struct OperandSource {
 struct ProductChoice {
   ProductPlan plan;
   /// In the instruction's order.
-  std::array<OperandSource, 2> operands;
+  std::vector<OperandSource> operands;
 };
 
 /// The analysis behind `distribute`.

@@ -1,9 +1,13 @@
 #include "passes/linearize_addresses.h"
 
+#include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "ir/builder.h"
+#include "ir/print.h"
 #include "ir/walk.h"
+#include "support/error.h"
 
 namespace swell::passes {
 namespace {
@@ -18,6 +22,44 @@ Expr* global_address(ir::Op& op) {
   return access != nullptr && access->buffer != ir::kSharedMemory ? &op.indices.front() : nullptr;
 }
 
+/// What an address advances with: the counter, or a step ahead of it that goes no further than `limit`.
+struct Progress {
+  Expr step;
+
+  std::optional<Expr> limit;
+};
+
+Progress progress_of(const Expr& address, const Expr& counter, const ir::ValueSet& inside) {
+  for (const index::Term& term : address.terms()) {
+    for (const index::AtomRef& atom : term.factors) {
+      if (atom->kind != index::Atom::Kind::minimum) continue;
+      for (const auto& [side, other] : {std::pair(atom->left, atom->right), {atom->right, atom->left}}) {
+        if ((side - counter).is_constant() && !ir::uses_any({.indices = {other}}, inside))
+          return {Expr(atom), other};
+      }
+    }
+  }
+  return {counter};
+}
+
+/// The sum of the terms that have `step` as a factor, without it.
+Expr stride_of(const Expr& address, const Expr& step) {
+  Expr stride;
+  for (index::Term term : address.terms()) {
+    const auto factor =
+        std::ranges::find_if(term.factors, [&](const index::AtomRef& atom) { return Expr(atom) == step; });
+    if (factor == term.factors.end()) continue;
+    term.factors.erase(factor);
+    stride = stride + (term.factors.empty() ? Expr(term.coefficient) : Expr({term}, 0));
+  }
+  return stride;
+}
+
+struct Offset {
+  ir::ValueId value = ir::kNoValue;
+  Progress progress;
+};
+
 void linearize(ir::Function& function, ir::Op& loop, ir::Builder& before) {
   ir::Block& body = loop.regions.front();
   const ir::ValueId counter = body.arguments.front();
@@ -27,28 +69,44 @@ void linearize(ir::Function& function, ir::Op& loop, ir::Builder& before) {
     for (const ir::Block& region : op.regions)
       inside.insert(region.arguments.begin(), region.arguments.end());
   });
-  std::map<Expr, ir::ValueId> offsets;
+  std::map<std::tuple<Expr, Expr, Scalar>, Offset> offsets;
   ir::walk(body, [&](ir::Op& op) {
     Expr* address = global_address(op);
-    const std::optional<Expr> stride =
-        address == nullptr ? std::nullopt : index::stride_along(*address, counter);
-    if (!stride || *stride == 0 || ir::uses_any({.indices = {*stride}}, inside)) return;
-    const Expr travelled = function.symbol(counter) * *stride;
-    const auto [entry, is_new] = offsets.try_emplace(*stride);
-    if (is_new)
-      entry->second = function.add_value({ir::integer_type_for(travelled.range())}, travelled.range(),
-                                         stride->known_divisor());
-    *address = *address - travelled + function.symbol(entry->second);
+    if (address == nullptr || !index::mentions(*address, counter)) return;
+    const Progress progress = progress_of(*address, function.symbol(counter), inside);
+    const Expr stride = stride_of(*address, progress.step), travelled = progress.step * stride;
+    const auto* access = std::get_if<ir::Access>(&op.attribute);
+    const ir::Buffer& buffer =
+        function.buffers[access != nullptr ? access->buffer : op.get<ir::Transfer>().buffer];
+    if (index::mentions(*address - travelled, counter) || ir::uses_any({.indices = {stride}}, inside) ||
+        (progress.limit && stride.range().low < 0)) {
+      return function.note(
+          op.location, fmt::format("{}'s address is not a start plus a stride for each step", buffer.name));
+    }
+    function.note(op.location,
+                  fmt::format("{} advances {} bytes a step", buffer.name, ir::to_string(function, stride)));
+    // With the same lanes on in every step, the offset stays inside the buffer.
+    const bool narrow =
+        buffer.max_span_bytes != 0 && !ir::uses_any({.guards = op.guards, .mask = op.mask}, inside);
+    const Scalar type = narrow ? Scalar::i32 : ir::integer_type_for((travelled + stride).range());
+    Offset& offset = offsets[{progress.step, stride, type}];
+    if (offset.value == ir::kNoValue)
+      offset = {function.add_value({type}, travelled.range(), stride.known_divisor()), progress};
+    *address = *address - travelled + function.symbol(offset.value);
   });
-  for (const auto& [stride, offset] : offsets) {
-    const Scalar type = function.type(offset).element;
+  for (const auto& [key, offset] : offsets) {
+    const auto& [step, stride, type] = key;
     ir::Op yield = std::move(body.ops.back());
     body.ops.pop_back();
-    const ir::ValueId next =
-        ir::Builder(function, body.ops, loop.location)
-            .compute(Opcode::add, {offset, before.index(loop.indices[2] * stride, type)});
+    ir::Builder at_end(function, body.ops, loop.location);
+    ir::ValueId next =
+        at_end.compute(Opcode::add, {offset.value, before.index(loop.indices[2] * stride, type)});
+    if (offset.progress.limit)
+      next = at_end.compute(Opcode::minimum, {next, before.index(*offset.progress.limit * stride, type)});
     body.ops.push_back(std::move(yield));
-    ir::add_carried(function, loop, before.index(loop.indices[0] * stride, type), offset, next);
+    ir::add_carried(function, loop,
+                    before.index(index::substitute(step, counter, loop.indices[0]) * stride, type),
+                    offset.value, next);
   }
 }
 

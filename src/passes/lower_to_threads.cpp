@@ -45,8 +45,8 @@ class Lowering {
 
   template <class Make>
   void define_each(const ir::Op& op, Make make) {
-    std::vector<ValueId> parts;
-    for (std::int64_t number = 0; number < registers(op.result()); ++number) parts.push_back(make(number));
+    std::vector<ValueId> parts(registers(op.result()));
+    for (std::int64_t number = 0; number < std::ssize(parts); ++number) parts[number] = make(number);
     builder_.define(op.result(), std::move(parts));
   }
 
@@ -214,6 +214,8 @@ class Lowering {
       case Opcode::loop:
       case Opcode::branch: return lower_control(op);
       case Opcode::barrier:
+      case Opcode::phase:
+      case Opcode::wait_copies:
       case Opcode::wait_products: return builder_.add(op);
       default:
         ensure(ir::info(op.code).effect <= ir::OpcodeInfo::Effect::pure,

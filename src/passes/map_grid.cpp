@@ -97,7 +97,7 @@ int dim_of(const ir::Function& function, const lang::PerDim& directive) {
 
 }  // namespace
 
-void map_grid(ir::Function& function, const lang::Directives& schedule) {
+void map_grid(ir::Function& function, const lang::Directives& schedule, const target::Target& target) {
   const int cluster = function.grid.cluster, cluster_dim = dim_of(function, schedule.cluster);
   const int band_dim = dim_of(function, schedule.bands);
   const std::int64_t band_tiles = band_dim < 0 ? 1 : schedule.bands.begin()->second.value;
@@ -127,6 +127,13 @@ void map_grid(ir::Function& function, const lang::Directives& schedule) {
     number = function.symbol(loop.regions.front().arguments.front());
   }
 
+  if (schedule.spread_over_dies && target.dies > 1) {
+    // Die d gets every number that is d modulo the dies, and makes of those a run of its own.
+    const Expr count = bounded(inside, clusters), die = number % target.dies;
+    number = bounded(
+        inside, die * (count / target.dies) + index::min(die, count % target.dies) + number / target.dies,
+        most - 1);
+  }
   PerGridDim place = locate(inside, number, counts, band_dim,
                             band_dim == cluster_dim ? (band_tiles + cluster - 1) / cluster : band_tiles);
   for (auto& [dim, coordinate] : place)

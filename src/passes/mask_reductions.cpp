@@ -25,17 +25,24 @@ void mask_reductions(ir::Function& function) {
       const bool is_product = op.code == Opcode::mma;
       const int dim = is_product ? op.get<ir::Product>().dim : op.get<ir::Reduce>().dim;
       const Opcode combine = is_product ? Opcode::add : op.get<ir::Reduce>().combine;
-      const ir::Axis axis{dim, function.dimensions[dim].tile};
-      const Expr exists = op.indices.front() - 1 - iotas[dim];
+      const Expr count = op.indices.front();
       op.indices.clear();
-      for (ir::ValueId& operand : std::span(op.operands).first(is_product ? 2 : 1)) {
+      for (ir::ValueId& operand : std::span(op.operands).first(is_product ? op.operands.size() - 1 : 1)) {
+        const std::vector<ir::Axis> axes = function.type(operand).axes;
+        const auto summed = std::ranges::find_if(
+            axes, [&](const ir::Axis& each) { return !function.type(op.result()).has_dim(each.dim); });
+        if (summed == axes.end()) continue;
+        // An element of narrow data or of scales stands for several along the product's dimension.
+        const ir::Axis axis = *summed;
+        const Expr exists = count - 1 - iotas[axis.dim] * (function.dimensions[dim].tile / axis.extent);
         const bool zero_already = combine == Opcode::add && index::proves(exists, zero_outside[operand]);
         if (zero_already || index::proves(exists)) continue;
-        const ir::Type type = function.type(operand);
+        ir::Type type = function.type(operand);
         const ir::ValueId condition =
             builder.add({.code = Opcode::test, .indices = {exists}}, {Scalar::boolean, {axis}});
-        const ir::ValueId identity = builder.constant({type.element}, ir::identity_of(combine, type.element));
-        operand = builder.add({Opcode::select, {condition, operand, identity}}, type);
+        const ir::ValueId identity =
+            builder.constant({type.element}, is_product ? 0 : ir::identity_of(combine, type.element));
+        operand = builder.add({Opcode::select, {condition, operand, identity}}, std::move(type));
       }
     }
     builder.add(std::move(op));

@@ -29,6 +29,7 @@ void peel_ragged_steps(ir::Function& function) {
         op.operands = steady.results;
         builder.add(std::move(steady));
       }
+      op.get<ir::Loop>().is_tail = true;
       const Expr steps = op.indices[1];
       set_bounds(function, op, index::max(whole_steps, 0), steps);
     }

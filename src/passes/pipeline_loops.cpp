@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "ir/builder.h"
 #include "ir/mapping.h"
@@ -16,145 +17,212 @@ namespace {
 using ir::Opcode;
 using ir::ValueId;
 
-/// Operations of a loop's body that run `ahead` steps early, with all of the body that they are computed
-/// from.
+/// Operations of a loop's body that run some steps early, with all of the body that they are computed from.
 class Advance {
  public:
   Advance(ir::Function& function, const ir::Op& loop, const std::vector<ir::Op>& roots,
           const std::string& name, const Location& directive)
-      : function_(function), counter_(loop.regions.front().arguments.front()), end_(loop.indices[1]) {
+      : function_(&function), counter_(loop.regions.front().arguments.front()), end_(loop.indices[1]) {
     const ir::Block& body = loop.regions.front();
     ir::ValueSet used;
     for (const ir::Op& root : roots) ir::for_each_use(root, [&](ValueId value) { used.insert(value); });
     for (const std::size_t position : ir::backward_slice(body, used)) ops_.push_back(body.ops[position]);
+    const std::size_t sources = ops_.size();
     ops_.insert(ops_.end(), roots.begin(), roots.end());
     const ir::ValueSet carried(body.arguments.begin() + 1, body.arguments.end());
-    for (const ir::Op& op : ops_) {
-      const bool movable =
-          op.code == Opcode::copy_in || (ir::is_repeatable(function, op) && op.code != Opcode::convert);
-      if (movable && !ir::uses_any(op, carried)) continue;
+    for (std::size_t i = 0; i < ops_.size(); ++i) {
+      const ir::Op& op = ops_[i];
+      const bool uses_ring =
+          i >= sources && (op.code == Opcode::copy_in ||
+                           (op.code == Opcode::load && op.get<ir::Access>().buffer == ir::kSharedMemory));
+      if ((uses_ring || ir::is_repeatable(function, op)) && !ir::uses_any(op, carried)) continue;
       fail_at(directive,
               "{} cannot run ahead: it needs the {} at {}, which depends on earlier steps or on memory that "
               "changes; set ahead to 0",
-              name, op.code == Opcode::copy_in ? "load" : ir::info(op.code).name, to_string(op.location));
+              name, ir::info(op.code).name, to_string(op.location));
     }
   }
 
-  /// Appends the operations for `step`, and gives the last one's results. Past the end their
-  /// indices mean nothing: loads are then off, and the caller must skip copies.
-  std::vector<ValueId> emit(ir::Builder& builder, const Expr& step) const {
-    ir::Mapping mapping(function_);
-    mapping.set_symbol(counter_, step);
-    std::vector<ValueId> results;
-    for (const ir::Op& op : ops_) {
-      ir::Op copy = mapping.clone(op);
-      if (op.code == Opcode::load) copy.guards.push_back(end_ - 1 - step);
-      results = copy.results;
-      builder.add(std::move(copy));
-    }
-    return results;
+  /// For any step. Past the end they read nothing.
+  ValueId emit_guarded(ir::Builder& builder, const Expr& step) const {
+    return emit(builder, step, {end_ - 1 - step});
+  }
+
+  /// For a step that exists.
+  ValueId emit_existing(ir::Builder& builder, const Expr& step) const { return emit(builder, step, {}); }
+
+  /// For any step, inside the loop. Past the end they repeat the last one, which needs no mask and keeps
+  /// every count of copies the same.
+  ValueId emit_clamped(ir::Builder& builder, const Expr& step) const {
+    return emit_existing(builder, index::min(step, index::max(end_ - 1, 0)));
   }
 
  private:
-  ir::Function& function_;
+  /// Gives the last operation's result, if it has one.
+  ValueId emit(ir::Builder& builder, const Expr& step, const std::vector<Expr>& guards) const {
+    ir::Mapping mapping(*function_);
+    mapping.set_symbol(counter_, step);
+    for (const ir::Op& op : ops_) {
+      ir::Op copy = mapping.clone(op);
+      const bool is_global = op.code == Opcode::copy_in ||
+                             (op.code == Opcode::load && op.get<ir::Access>().buffer != ir::kSharedMemory);
+      if (is_global) copy.guards.insert(copy.guards.end(), guards.begin(), guards.end());
+      builder.add(std::move(copy));
+    }
+    return ops_.back().results.empty() ? ir::kNoValue : mapping(ops_.back().result());
+  }
+
+  ir::Function* function_;
   ValueId counter_;
   Expr end_;
   std::vector<ir::Op> ops_;
 };
 
+/// Rewrites one loop, and appends its prologue.
 class Pipeliner {
  public:
-  Pipeliner(ir::Function& function, const lang::Directives& schedule)
-      : function_(function), schedule_(schedule), placements_(placements_of(function.body)) {}
+  Pipeliner(ir::Op& loop, ir::Builder& before, const lang::Directives& schedule, const Placements& placements)
+      : function_(before.function()),
+        loop_(loop),
+        body_(loop.regions.front()),
+        schedule_(schedule),
+        placements_(placements),
+        before_(before),
+        at_top_(function_, early_, loop.location) {}
 
-  /// Rewrites the loop, and appends its prologue.
-  void pipeline(ir::Op& loop, ir::Builder& before) {
-    ir::Block& body = loop.regions.front();
-    std::vector<ir::Op> early;
-    ir::Builder at_top(function_, early, loop.location);
-    advance_copies(loop, before, at_top);
+  /// Gives the rings in which copies may be left over after the loop.
+  std::vector<int> run(bool counted) {
+    const std::vector<std::pair<int, Advance>> copies = take_copies();
+    std::vector<int> left_over;
+    if (counted) {
+      advance_counted(copies);
+      for (const auto& [ring, advance] : copies) left_over.push_back(ring);
+    } else {
+      for (const auto& [ring, advance] : copies) advance_signalled(advance, function_.rings[ring].ahead);
+    }
     // From the end, so that a value takes along the reads that it is computed from before they are replaced.
-    for (std::size_t position = body.ops.size(); position-- > 0;)
-      advance_value(loop, position, before, at_top);
-    body.ops.insert(body.ops.begin(), early.begin(), early.end());
+    for (std::size_t position = body_.ops.size(); position-- > 0;) advance_value(position, counted);
+    body_.ops.insert(body_.ops.begin(), early_.begin(), early_.end());
+    return left_over;
   }
 
  private:
-  void advance_copies(ir::Op& loop, ir::Builder& before, ir::Builder& at_top) {
-    ir::Block& body = loop.regions.front();
-    std::map<int, std::vector<ir::Op>> copies;
-    std::erase_if(body.ops, [&](const ir::Op& op) {
+  Expr step_ahead(int steps) const { return function_.symbol(body_.arguments.front()) + steps; }
+
+  /// Removes the copies that run ahead from the body, and gives them by ring, in the order of their phases.
+  std::vector<std::pair<int, Advance>> take_copies() {
+    std::map<std::pair<int, int>, std::vector<ir::Op>> copies;
+    std::erase_if(body_.ops, [&](const ir::Op& op) {
       const int ring = ring_filled_by(op, placements_);
-      if (ring < 0 || function_.rings[ring].by_producer || function_.rings[ring].slots == 1) return false;
-      copies[ring].push_back(op);
+      if (ring < 0 || function_.rings[ring].by_producer || function_.rings[ring].ahead == 0) return false;
+      copies[{function_.rings[ring].copy_phase, ring}].push_back(op);
       return true;
     });
-    const Expr begin = loop.indices[0], end = loop.indices[1];
-    for (const auto& [ring, roots] : copies) {
-      const int ahead = function_.rings[ring].slots - 1;
-      const int buffer = roots.front().get<ir::Copy>().buffer;
-      const Advance advance(function_, loop, roots, function_.buffers[buffer].name,
-                            staging_of(schedule_, function_, buffer)->location);
-      const Expr first_end = index::min(begin + ahead, end);
-      ir::Block first{{ir::add_counter(function_, begin, first_end)}, {}};
-      ir::Builder in_prologue(function_, first.ops, loop.location);
-      advance.emit(in_prologue, function_.symbol(first.arguments.front()));
-      in_prologue.add({Opcode::yield});
-      before.add({.code = Opcode::loop,
-                  .indices = {begin, first_end, 1},
-                  .attribute = ir::Loop{},
-                  .regions = {first}});
-
-      const Expr step = function_.symbol(body.arguments.front()) + ahead;
-      std::vector<ir::Op> next;
-      ir::Builder in_branch(function_, next, loop.location);
-      advance.emit(in_branch, step);
-      at_top.branch(at_top.test({end - 1 - step}), std::move(next));
+    std::vector<std::pair<int, Advance>> advances;
+    for (const auto& [key, roots] : copies) {
+      const ir::Ring& ring = function_.rings[key.second];
+      advances.emplace_back(key.second, Advance(function_, loop_, roots, ring.name, ring.location));
     }
+    return advances;
   }
 
-  const lang::Directive<Staging>* directive_for(const ir::Op& op) const {
-    if (op.results.size() != 1 || function_.type(op.result()).kind != ir::Type::Kind::tile) return nullptr;
-    if (op.code == Opcode::broadcast) return staging_of(schedule_, function_.values[op.result()].name);
-    const auto* stage = op.code == Opcode::load ? staging_of(schedule_, function_, op) : nullptr;
-    return stage != nullptr && stage->value.into == Memory::registers ? stage : nullptr;
+  void advance_counted(const std::vector<std::pair<int, Advance>>& copies) {
+    int most = 0;
+    for (const auto& [ring, advance] : copies) most = std::max(most, function_.rings[ring].ahead);
+    // The prologue is what the steps before the first would have copied.
+    for (int step = -most; step < 0; ++step) {
+      for (const auto& [ring, advance] : copies) {
+        if (step + function_.rings[ring].ahead >= 0)
+          advance.emit_guarded(before_, step + function_.rings[ring].ahead);
+      }
+      before_.add({Opcode::phase});
+    }
+    for (const auto& [ring, advance] : copies)
+      advance.emit_clamped(at_top_, step_ahead(function_.rings[ring].ahead));
+  }
+
+  /// Each slot that is filled must be taken, so these copies stop at the end.
+  void advance_signalled(const Advance& advance, int ahead) {
+    const Expr end = loop_.indices[1], first_end = index::min(ahead, end);
+    ir::Block first{{ir::add_counter(function_, 0, first_end)}, {}};
+    ir::Builder in_prologue(function_, first.ops, loop_.location);
+    advance.emit_existing(in_prologue, function_.symbol(first.arguments.front()));
+    in_prologue.add({Opcode::yield});
+    before_.add(
+        {.code = Opcode::loop, .indices = {0, first_end, 1}, .attribute = ir::Loop{}, .regions = {first}});
+
+    const Expr step = step_ahead(ahead);
+    std::vector<ir::Op> next;
+    ir::Builder in_branch(function_, next, loop_.location);
+    advance.emit_existing(in_branch, step);
+    at_top_.branch(at_top_.test({end - 1 - step}), std::move(next));
+  }
+
+  /// A value that runs ahead, and what to call it.
+  struct Early {
+    int ahead = 0;
+    std::string name;
+    Location directive;
+  };
+
+  Early early_of(const ir::Op& op) {
+    const auto* access = op.code == Opcode::load ? &op.get<ir::Access>() : nullptr;
+    if (access != nullptr && access->buffer == ir::kSharedMemory) {
+      const int number = placements_.at(op.operands.front()).ring;
+      if (number < 0 || function_.rings[number].read_ahead == 0) return {};
+      if (taken_early_.insert(number).second)
+        before_.add({.code = Opcode::take, .attribute = ir::RingUse{number}});
+      return {function_.rings[number].read_ahead, function_.rings[number].name, schedule_.phases.location};
+    }
+    if (access == nullptr && op.code != Opcode::broadcast) return {};
+    const std::string name =
+        access != nullptr ? tensor_of(function_, access->buffer).name : function_.values[op.result()].name;
+    const auto* stage = staging_of(schedule_, name);
+    if (stage == nullptr || (access != nullptr && stage->value.into != Memory::registers)) return {};
+    return {stage->value.ahead, name, stage->location};
   }
 
   /// The loop carries a queue of the value for the coming steps.
-  void advance_value(ir::Op& loop, std::size_t position, ir::Builder& before, ir::Builder& at_top) {
-    ir::Block& body = loop.regions.front();
-    const ir::Op op = body.ops[position];
-    const auto* stage = directive_for(op);
-    if (stage == nullptr || stage->value.ahead == 0) return;
-    const std::string name = op.code == Opcode::load ? function_.buffers[op.get<ir::Access>().buffer].name
-                                                     : function_.values[op.result()].name;
-    const Advance advance(function_, loop, {op}, name, stage->location);
-    ValueId next =
-        advance.emit(at_top, function_.symbol(body.arguments.front()) + stage->value.ahead).front();
-    for (int place = stage->value.ahead - 1; place >= 0; --place) {
+  void advance_value(std::size_t position, bool counted) {
+    const Early early = early_of(body_.ops[position]);
+    if (early.ahead == 0) return;
+    const ir::Op op = body_.ops[position];
+    const Advance advance(function_, loop_, {op}, early.name, early.directive);
+    const Expr later = step_ahead(early.ahead);
+    ValueId next = counted ? advance.emit_clamped(at_top_, later) : advance.emit_guarded(at_top_, later);
+    for (int step = early.ahead - 1; step >= 0; --step) {
       const ValueId argument = function_.add_value(function_.type(op.result()));
-      ir::add_carried(function_, loop, advance.emit(before, loop.indices[0] + place).front(), argument, next);
+      ir::add_carried(function_, loop_, advance.emit_guarded(before_, step), argument, next);
       next = argument;
     }
-    body.ops[position] = {.code = Opcode::convert,
-                          .operands = {next},
-                          .attribute = ir::Reduce{-1},
-                          .results = op.results,
-                          .location = op.location};
+    body_.ops[position] = {.code = Opcode::convert,
+                           .operands = {next},
+                           .attribute = ir::Reduce{-1},
+                           .results = op.results,
+                           .location = op.location};
   }
 
   ir::Function& function_;
+  ir::Op& loop_;
+  ir::Block& body_;
   const lang::Directives& schedule_;
-  Placements placements_;
+  const Placements& placements_;
+  std::vector<ir::Op> early_;
+  ir::Builder& before_;
+  ir::Builder at_top_;
+  std::set<int> taken_early_;
 };
 
 }  // namespace
 
-void pipeline_loops(ir::Function& function, const lang::Directives& schedule) {
-  Pipeliner pipeliner(function, schedule);
+void pipeline_loops(ir::Function& function, const lang::Directives& schedule, const target::Target& target) {
+  const Placements placements = placements_of(function.body);
   ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
-    if (op.code == Opcode::loop && !op.get<ir::Loop>().over_grid) pipeliner.pipeline(op, builder);
+    std::vector<int> left_over;
+    if (is_pipelined(op))
+      left_over = Pipeliner(op, builder, schedule, placements).run(target.copy_engine.is_counted());
     builder.add(std::move(op));
+    for (const int ring : left_over) builder.add({.code = Opcode::drain, .attribute = ir::RingUse{ring}});
   });
 }
 

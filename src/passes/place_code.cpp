@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/builder.h"
+#include "ir/reorder.h"
 #include "ir/walk.h"
 
 namespace swell::passes {
@@ -25,23 +26,11 @@ void hoist_invariants(ir::Block& block, ir::ValueSet& varying, ir::Builder& befo
 
 /// Puts each pure operation just before the first other operation that needs it, and keeps their order.
 void sink(ir::Block& block) {
-  std::unordered_map<ir::ValueId, std::size_t> first_need;
-  std::vector<std::pair<std::size_t, std::size_t>> order;
-  for (std::size_t position = block.ops.size(); position-- > 0;) {
-    const ir::Op& op = block.ops[position];
-    const std::size_t place =
-        is_pure(op) ? first_need.try_emplace(op.result(), position).first->second : position;
-    order.emplace_back(place, position);
-    ir::walk(op, [&](const ir::Op& inner) {
-      ir::for_each_use(inner, [&](ir::ValueId used) {
-        std::size_t& need = first_need.try_emplace(used, place).first->second;
-        need = std::min(need, place);
-      });
-    });
+  std::vector<std::size_t> anchors;
+  for (std::size_t position = 0; position < block.ops.size(); ++position) {
+    if (!is_pure(block.ops[position])) anchors.push_back(position);
   }
-  std::ranges::sort(order);
-  std::vector<ir::Op> old = std::exchange(block.ops, {});
-  for (const auto& [place, position] : order) block.ops.push_back(std::move(old[position]));
+  ir::reorder(block, anchors);
 }
 
 }  // namespace

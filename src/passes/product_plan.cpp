@@ -1,6 +1,7 @@
 #include "passes/product_plan.h"
 
 #include <algorithm>
+#include <array>
 
 #include "support/error.h"
 
@@ -16,7 +17,7 @@ ir::Axis free_axis(const ir::Function& function, const ir::Op& product, std::siz
                  &other = function.type(product.operands[1 - operand]);
   std::optional<ir::Axis> found;
   for (const ir::Axis& axis : own.axes) {
-    if (axis.dim == product.get<ir::Product>().dim || axis.extent == 1) continue;
+    if (!function.type(product.result()).has_dim(axis.dim) || axis.extent == 1) continue;
     if (found || other.has_dim(axis.dim)) {
       fail_at(product.location,
               "a matrix instruction has one dimension of rows and one of columns; give {} a tile of 1",
@@ -36,67 +37,73 @@ ir::Layout on_dims(ir::Layout layout, const std::array<int, 3>& dims) {
   return layout;
 }
 
-std::optional<ProductPlan> try_plan(const ir::Function& function, ir::Axis row, ir::Axis column,
-                                    ir::Axis depth, const lang::Directives& schedule,
-                                    const target::MatrixInstruction& matrix) {
+std::optional<ProductPlan> try_plan(const ir::Function& function, const ir::Op& product, bool swapped,
+                                    const lang::Directives& schedule, const target::Target& target) {
+  const auto& attribute = product.get<ir::Product>();
+  const target::MatrixInstruction& matrix = target.matrices[attribute.instruction];
+  const ir::Axis row = free_axis(function, product, swapped ? 1 : 0),
+                 column = free_axis(function, product, swapped ? 0 : 1);
+  const ir::Axis depth{attribute.dim, function.dimensions[attribute.dim].tile};
   const auto waves_along = [&](int dim) {
     return lang::number_for(schedule.waves, function.dimensions[dim].name, 1);
   };
   const std::int64_t row_waves = schedule.waves.empty() ? function.grid.waves : waves_along(row.dim);
   const std::int64_t column_groups = waves_along(column.dim), depth_groups = waves_along(depth.dim);
-  const std::int64_t row_groups = row_waves / matrix.waves;
-  if (row_waves % matrix.waves != 0 || row.extent % (row_groups * matrix.rows) != 0 ||
+  const std::int64_t row_groups = row_waves / target.group_waves;
+  if (row_waves % target.group_waves != 0 || row.extent % (row_groups * matrix.rows) != 0 ||
       column.extent % (column_groups * matrix.column_unit) != 0 ||
       depth.extent % (depth_groups * matrix.depth) != 0) {
     return std::nullopt;
   }
   const std::int64_t rows = row.extent / row_groups, columns = column.extent / column_groups;
-  const std::int64_t steps = depth.extent / depth_groups;
+  const std::int64_t steps = depth.extent / depth_groups / matrix.depth;
   const Digit row_repeats{Level::registers, rows / matrix.rows, row.dim, matrix.rows};
   const Digit column_repeats{Level::registers, columns / matrix.column_unit, column.dim, matrix.column_unit};
-  const Digit depth_repeats{Level::registers, steps / matrix.depth, depth.dim, matrix.depth};
-  const auto extend = [&](const ir::Layout& fragment, Digit first, Digit second) {
+  const auto extend = [&](const ir::Layout& fragment, const ir::Axis& summed, Digit first, Digit second) {
     if (fragment.empty()) return fragment;
-    ir::Layout whole = on_dims(fragment, {row.dim, column.dim, depth.dim});
+    ir::Layout whole = on_dims(fragment, {row.dim, column.dim, summed.dim});
     const auto has = [&](int dim) { return first.dim == dim || second.dim == dim; };
     const std::vector<Digit> outer = {
         first,
         second,
         {Level::wave, row_groups, has(row.dim) ? row.dim : layout::kCopy, rows},
         {Level::wave, column_groups, has(column.dim) ? column.dim : layout::kCopy, columns},
-        has(depth.dim) ? Digit{Level::wave, depth_groups, depth.dim, steps}
-                       : Digit{Level::wave, depth_groups, layout::kPartial, 1},
+        has(summed.dim) ? Digit{Level::wave, depth_groups, summed.dim, summed.extent / depth_groups}
+                        : Digit{Level::wave, depth_groups, layout::kPartial, 1},
         {Level::wave, function.grid.waves / (row_waves * column_groups * depth_groups), layout::kCopy, 0}};
     whole.digits.insert(whole.digits.end(), outer.begin(), outer.end());
     return layout::normalize(std::move(whole));
   };
-  return ProductPlan{.row_dim = row.dim,
-                     .column_dim = column.dim,
-                     .group_columns = columns,
-                     .accumulator = extend(matrix.accumulator, column_repeats, row_repeats),
-                     .operands = {extend(matrix.a, depth_repeats, row_repeats),
-                                  extend(matrix.b, depth_repeats, column_repeats)}};
+  ProductPlan plan{swapped, row.dim, column.dim, columns,
+                   extend(matrix.accumulator, depth, column_repeats, row_repeats)};
+  for (std::size_t i = 0; i + 1 < product.operands.size(); ++i) {
+    const ir::Type& type = function.type(product.operands[swapped ? i ^ 1 : i]);
+    const auto summed = std::ranges::find_if(
+        type.axes, [&](const ir::Axis& axis) { return !function.type(product.result()).has_dim(axis.dim); });
+    if (summed == type.axes.end()) {
+      plan.operands.emplace_back();
+      continue;
+    }
+    const target::MatrixOperand& operand = i < 2 ? *matrix.operand(type.element) : matrix.scales;
+    const Digit depth_repeats{Level::registers, steps, summed->dim, summed->extent / depth_groups / steps};
+    plan.operands.push_back(i % 2 == 0 ? extend(operand.a, *summed, depth_repeats, row_repeats)
+                                       : extend(operand.b, *summed, depth_repeats, column_repeats));
+  }
+  return plan;
 }
 
 }  // namespace
 
 ProductPlan plan_product(const ir::Function& function, const ir::Op& product, bool prefer_swapped,
                          const lang::Directives& schedule, const target::Target& target) {
-  const target::MatrixInstruction& matrix = target.matrix;
-  const ir::Type& first = function.type(product.operands.front());
-  if (std::ranges::find(matrix.operand_types, first.element) == matrix.operand_types.end()) {
-    fail_at(product.location, "{} has no matrix instruction for {}; cast the operands", target.name,
-            to_string(first.element));
-  }
-  const std::array<ir::Axis, 2> free = {free_axis(function, product, 0), free_axis(function, product, 1)};
-  const ir::Axis depth{product.get<ir::Product>().dim, first.extent(product.get<ir::Product>().dim)};
   for (const bool swapped : {prefer_swapped, !prefer_swapped}) {
-    if (auto plan =
-            try_plan(function, free[swapped ? 1 : 0], free[swapped ? 0 : 1], depth, schedule, matrix)) {
-      plan->swapped = swapped;
+    if (std::optional<ProductPlan> plan = try_plan(function, product, swapped, schedule, target))
       return *plan;
-    }
   }
+  const auto& attribute = product.get<ir::Product>();
+  const target::MatrixInstruction& matrix = target.matrices[attribute.instruction];
+  const std::array<ir::Axis, 2> free = {free_axis(function, product, 0), free_axis(function, product, 1)};
+  const ir::Axis depth{attribute.dim, function.dimensions[attribute.dim].tile};
   const auto describe = [&](const ir::Axis& axis) {
     const std::string& name = function.dimensions[axis.dim].name;
     return fmt::format("{}: tile {}, waves {}", name, axis.extent, lang::number_for(schedule.waves, name, 1));
@@ -107,7 +114,7 @@ ProductPlan plan_product(const ir::Function& function, const ir::Op& product, bo
       "multiple of {} "
       "waves and of {} elements for each wave, the other a multiple of {} for each wave, and the third of {}",
       to_string(product.location), describe(free[0]), describe(free[1]), describe(depth), target.name,
-      matrix.waves, matrix.rows / matrix.waves, matrix.column_unit, matrix.depth);
+      target.group_waves, matrix.rows / target.group_waves, matrix.column_unit, matrix.depth);
 }
 
 }  // namespace swell::passes

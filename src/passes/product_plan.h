@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <vector>
 
 #include "ir/function.h"
 #include "lang/directives.h"
@@ -17,8 +17,8 @@ struct ProductPlan {
   std::int64_t group_columns = 0;
   /// With a digit of partial sums where waves split the summed dimension.
   ir::Layout accumulator;
-  /// Of the instruction's two operands in registers; empty where the instruction cannot take it there.
-  std::array<ir::Layout, 2> operands;
+  /// Of the instruction's operands, then their scales, in registers; empty where it cannot take one there.
+  std::vector<ir::Layout> operands;
 };
 
 /// Chooses the order of operands that fits the schedule's waves and tile, and failing a reason takes

@@ -143,8 +143,11 @@ class Simplifier final : public Folder {
       if (known->get<ir::Bits>().value == 0) op.guards = {-1};
       op.mask = kNoValue;
     }
+    fold_operands(*this, op);
     op.guards = index::simplify_conditions(op.guards);
-    if (!index::never_holds(op.guards)) return ops_->push_back(std::move(op));
+    // A copy that is off still writes zeros, and is counted.
+    if (!index::never_holds(op.guards) || op.code == Opcode::direct_load)
+      return ops_->push_back(std::move(op));
     for (const ValueId result : op.results)
       replace(result,
               emit({.code = Opcode::constant, .attribute = ir::Bits{}}, ir::Type(function_.type(result))));

@@ -30,7 +30,7 @@ void check_dimension_names(const ir::Function& function, const lang::Directives&
     fail_at(location, "kernel {} has no dimension {}; it has {}", function.name, name, known);
   };
   for (const lang::PerDim* numbers : {&schedule.tile, &schedule.waves, &schedule.divisors, &schedule.cut,
-                                      &schedule.cluster, &schedule.bands}) {
+                                      &schedule.divide, &schedule.cluster, &schedule.bands}) {
     for (const auto& [name, directive] : *numbers) check(name, directive.location);
   }
   for (const auto& [name, size] : facts.sizes) check(name, {});
@@ -107,6 +107,9 @@ void set_strides(ir::Function& function, int number, const BufferFacts& facts) {
           kMaxStride);
     }
   }
+  double least_bytes = element_bytes;
+  for (const Expr& size : buffer.shape) least_bytes *= static_cast<double>(size.as_constant().value_or(1));
+  buffer.small = facts.small && (!facts.dense || least_bytes < ir::kSmallBufferBytes);
 }
 
 /// Gives the symbols that depend on tile sizes their true ranges, and rewrites every expression with them.

@@ -18,6 +18,8 @@ struct BufferFacts {
   /// A power of two up to 16, at least the element's size. It divides the address, and unless the buffer is
   /// dense every stride in bytes but the unit one. Above the element's size, those strides are not 0.
   int alignment_bytes = 16;
+  /// Whether it spans less than ir::kSmallBufferBytes, if its compiled-in shape does not say otherwise.
+  bool small = true;
 };
 
 /// What is known at compile time besides the kernel and its schedule.

@@ -31,7 +31,7 @@ bool needs_producers_registers(const ir::Function& function, const target::Targe
   const ir::Grid& grid = function.grid;
   const int waves = (grid.waves / target.schedulers + 1) * target.schedulers * std::max(1, grid.persistent);
   const int even_share = target.registers_per_processor / (waves * target.lanes);
-  return grid.waves % target.matrix.waves == 0 && even_share < target.max_registers_per_thread &&
+  return grid.waves % target.group_waves == 0 && even_share < target.max_registers_per_thread &&
          most_carried + kWorkingRegisters > even_share;
 }
 
@@ -73,7 +73,7 @@ void split_roles(ir::Function& function, const target::Target& target) {
     return ring >= 0 && function.rings[ring].by_producer;
   };
   ir::Grid& grid = function.grid;
-  grid.producer_waves = needs_producers_registers(function, target) ? target.matrix.waves : 1;
+  grid.producer_waves = needs_producers_registers(function, target) ? target.group_waves : 1;
 
   ir::Block compute;
   for (ir::Op& op : std::exchange(function.body.ops, {})) {

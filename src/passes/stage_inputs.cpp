@@ -9,6 +9,7 @@
 #include "ir/walk.h"
 #include "passes/box.h"
 #include "passes/facts.h"
+#include "passes/pieces.h"
 #include "passes/staging.h"
 
 namespace swell::passes {
@@ -19,7 +20,9 @@ using ir::Opcode;
 /// A box, and the reads of one block that it serves.
 struct Fetch {
   Box box;
-  Staging staging;
+  /// The ring that it asks for.
+  ir::Ring ring;
+  int piece = 0;
   std::vector<std::size_t> reads;
 };
 
@@ -27,7 +30,6 @@ struct Fetch {
 struct Batch {
   std::size_t position;
   int ring;
-  Staging staging;
   std::vector<ir::Op> copies;
 };
 
@@ -66,6 +68,20 @@ class Stager {
                                function_.buffers[read.get<ir::Access>().buffer].name, obstacle));
   }
 
+  ir::Ring ring_for(const ir::Access& read, const lang::Directive<Staging>& stage) const {
+    const Staging& staging = stage.value;
+    const std::string& name = tensor_of(function_, read.buffer).name;
+    const Place reading = place_of(function_, schedule_, Work::Kind::read, name, read.piece);
+    return {.slots = staging.slots != 0 ? staging.slots : staging.ahead + 1,
+            .by_producer = staging.by == Role::producer,
+            .ahead = staging.ahead,
+            .read_ahead = reading.ahead,
+            .copy_phase = place_of(function_, schedule_, Work::Kind::copy, name, read.piece).phase,
+            .read_phase = reading.phase,
+            .name = name,
+            .location = stage.location};
+  }
+
   std::vector<Fetch> find_fetches(const ir::Block& block) {
     std::vector<Fetch> fetches;
     for (std::size_t position = 0; position < block.ops.size(); ++position) {
@@ -80,10 +96,14 @@ class Stager {
         note(op, *obstacle);
         continue;
       }
-      const auto other = std::ranges::find_if(
-          fetches, [&](const Fetch& fetch) { return merge(fetch.box, std::get<Box>(box)).has_value(); });
+      const auto other = std::ranges::find_if(fetches, [&](const Fetch& fetch) {
+        return fetch.piece == op.get<ir::Access>().piece && merge(fetch.box, std::get<Box>(box)).has_value();
+      });
       if (other == fetches.end()) {
-        fetches.push_back({std::get<Box>(box), stage->value, {position}});
+        fetches.push_back({std::get<Box>(box),
+                           ring_for(op.get<ir::Access>(), *stage),
+                           op.get<ir::Access>().piece,
+                           {position}});
       } else {
         other->box = *merge(other->box, std::get<Box>(box));
         other->reads.push_back(position);
@@ -95,32 +115,38 @@ class Stager {
   /// The batch that a fetch joins: one staged alike, before which its origin is known.
   Batch& batch_for(std::vector<Batch>& batches, const Fetch& fetch, const ir::Block& block,
                    const ir::Op* parent) {
+    ir::Ring wanted = fetch.ring;
+    if (!wanted.by_producer && (parent == nullptr || parent->code != Opcode::loop)) wanted.slots = 1;
+    const auto timing = [](const ir::Ring& ring) {
+      return std::tuple(ring.slots, ring.by_producer, ring.ahead, ring.read_ahead, ring.copy_phase,
+                        ring.read_phase);
+    };
     for (Batch& batch : batches) {
       ir::ValueSet later;
       for (const ir::Op& op : std::span(block.ops).subspan(batch.position))
         later.insert(op.results.begin(), op.results.end());
-      const bool alike = batch.staging.ahead == fetch.staging.ahead && batch.staging.by == fetch.staging.by;
+      const bool alike = timing(function_.rings[batch.ring]) == timing(wanted);
       if (alike && !ir::uses_any({.indices = fetch.box.origin}, later)) return batch;
     }
     // The parts of a peeled loop have the same reads, and so share a ring.
     const int site = block.ops[fetch.reads.front()].get<ir::Access>().site;
     const auto [entry, is_new] = rings_.try_emplace(site, static_cast<int>(function_.rings.size()));
-    if (is_new) {
-      const bool by_producer = fetch.staging.by == Role::producer;
-      const bool runs_ahead = by_producer || (parent != nullptr && parent->code == Opcode::loop);
-      function_.rings.push_back({runs_ahead ? fetch.staging.ahead + 1 : 1, by_producer});
-    }
-    return batches.emplace_back(Batch{fetch.reads.front(), entry->second, fetch.staging});
+    if (is_new) function_.rings.push_back(wanted);
+    return batches.emplace_back(Batch{fetch.reads.front(), entry->second});
   }
 
-  ir::ValueId array_for(int ring, const ir::Type& type, const ir::Op& read) {
+  ir::ValueId array_for(int ring, const ir::Type& type, const ir::Op& read, const ir::Copy& copy) {
     const auto key = std::pair(ring, read.get<ir::Access>().site);
     const auto [first, last] = arrays_by_site_.equal_range(key);
     const auto known =
         std::find_if(first, last, [&](const auto& entry) { return function_.type(entry.second) == type; });
     if (known != last) return known->second;
-    const ir::ValueId array = ir::Builder(function_, arrays_, read.location)
-                                  .add({.code = Opcode::allocate, .attribute = ir::Placement{ring}}, type);
+    // The lanes that a last instruction has too many write zeros after the array.
+    const std::int64_t written =
+        std::int64_t{copy.instructions} * copy.lane_bytes * function_.grid.waves * function_.grid.lanes;
+    const ir::ValueId array =
+        ir::Builder(function_, arrays_, read.location)
+            .add({.code = Opcode::allocate, .attribute = ir::Placement{ring, 0, written}}, type);
     function_.values[array].name = function_.buffers[read.get<ir::Access>().buffer].name;
     arrays_by_site_.emplace(key, array);
     return array;
@@ -142,7 +168,8 @@ class Stager {
         continue;
       }
       Batch& batch = batch_for(batches, fetch, block, parent);
-      const ir::ValueId array = array_for(batch.ring, type, first);
+      const ir::ValueId array =
+          array_for(batch.ring, type, first, std::get<std::vector<ir::Op>>(plan).front().get<ir::Copy>());
       for (ir::Op& copy : std::get<std::vector<ir::Op>>(plan)) {
         function_.rings[batch.ring].multicast |= copy.get<ir::Copy>().multicast;
         batch.copies.push_back({Opcode::copy_in,

@@ -7,19 +7,23 @@
 
 namespace swell::passes {
 
+/// The tensor that a buffer is, or is a part of.
+inline const ir::Argument& tensor_of(const ir::Function& function, int buffer) {
+  return *std::ranges::find_if(function.arguments, [buffer](const ir::Argument& each) {
+    return std::ranges::find(each.buffers, buffer) != each.buffers.end();
+  });
+}
+
+/// Whether the operation is one of the author's loops, which start at 0, and not just its ragged last step.
+inline bool is_pipelined(const ir::Op& op) {
+  const auto* loop = std::get_if<ir::Loop>(&op.attribute);
+  return loop != nullptr && !loop->over_grid && !loop->is_tail;
+}
+
 /// What the schedule says of the name, if anything.
 inline const lang::Directive<Staging>* staging_of(const lang::Directives& schedule, const std::string& name) {
   const auto found = schedule.stages.find(name);
   return found == schedule.stages.end() ? nullptr : &found->second;
-}
-
-/// What the schedule says of the tensor that the buffer belongs to, if anything.
-inline const lang::Directive<Staging>* staging_of(const lang::Directives& schedule,
-                                                  const ir::Function& function, int buffer) {
-  const auto argument = std::ranges::find_if(function.arguments, [&](const ir::Argument& each) {
-    return std::ranges::find(each.buffers, buffer) != each.buffers.end();
-  });
-  return staging_of(schedule, argument->name);
 }
 
 /// What the schedule says of the global tensor that the operation reads or writes, if anything.
@@ -27,7 +31,7 @@ inline const lang::Directive<Staging>* staging_of(const lang::Directives& schedu
                                                   const ir::Function& function, const ir::Op& op) {
   const auto* access = std::get_if<ir::Access>(&op.attribute);
   if (access == nullptr || access->buffer == ir::kSharedMemory) return nullptr;
-  return staging_of(schedule, function, access->buffer);
+  return staging_of(schedule, tensor_of(function, access->buffer).name);
 }
 
 }  // namespace swell::passes

@@ -49,6 +49,8 @@ struct Context {
   ir::Function& function;
   const lang::Directives& schedule;
   Placements placements;
+  /// Whether a wave goes on while its products run.
+  bool products_fly;
 };
 
 /// One pass over one block.
@@ -156,8 +158,11 @@ class BlockOrder {
     const bool asynchronous = op.code == Opcode::mma || op.code == Opcode::copy_out;
     const bool publishes = asynchronous && conflict(hazards_.unpublished, touches);
     if (publishes || conflict(hazards_.unordered, touches)) {
-      builder_.add({.code = Opcode::barrier,
-                    .attribute = ir::Barrier{kComputeBarrier, context_.function.grid.waves, publishes}});
+      const bool global = std::ranges::any_of(
+          hazards_.unordered, [](const Touch& touch) { return touch.buffer != ir::kSharedMemory; });
+      builder_.add(
+          {.code = Opcode::barrier,
+           .attribute = ir::Barrier{kComputeBarrier, context_.function.grid.waves, publishes, global}});
       hazards_.unordered.clear();
       if (publishes) hazards_.unpublished.clear();
     }
@@ -187,6 +192,12 @@ class BlockOrder {
     taken_.insert(ring);
     Held& held = held_[ring] = {position_};
     for (std::size_t later = position_; later < block_.ops.size(); ++later) {
+      bool takes_again = false;
+      ir::walk(block_.ops[later], [&](const ir::Op& op) {
+        takes_again = takes_again ||
+                      (later != position_ && op.code == Opcode::take && op.get<ir::RingUse>().ring == ring);
+      });
+      if (takes_again) break;
       if (rings_read(block_.ops[later], context_.placements).contains(ring)) held.last_read = later;
     }
     if (held.last_read == position_)
@@ -244,7 +255,7 @@ class BlockOrder {
     if (op.code == Opcode::branch) return order_branch(op);
     builder_.add(op);
     if (op.code == Opcode::take) take(op.get<ir::RingUse>().ring);
-    if (op.code != Opcode::mma) return;
+    if (op.code != Opcode::mma || !context_.products_fly) return;
     const bool from_registers = std::ranges::any_of(std::span(op.operands).first(2), [&](ValueId operand) {
       return !context_.placements.contains(operand);
     });
@@ -269,12 +280,13 @@ class BlockOrder {
 
 }  // namespace
 
-void synchronize(ir::Function& function, const lang::Directives& schedule) {
+void synchronize(ir::Function& function, const lang::Directives& schedule, const target::Target& target) {
   int sites = 0;
   ir::walk(function.body, [&](ir::Op& op) {
     if (auto* access = std::get_if<ir::Access>(&op.attribute)) access->site = ++sites;
   });
-  const Context context{function, schedule, placements_of(function.body)};
+  const Context context{function, schedule, placements_of(function.body),
+                        target.matrices.front().reads_shared};
   BlockOrder order(context, function.body, nullptr, {}, std::nullopt);
   ir::Block body = order.take_block();
   // Shared memory must outlast the copies that read it.

@@ -40,8 +40,14 @@ ValueId ThreadBuilder::vector(ValueId tile, std::int64_t first, int width) {
 
 ValueId ThreadBuilder::packed_words(ValueId tile, std::int64_t first, int words) {
   ir::Op pack{Opcode::pack};
-  for (std::int64_t i = 0; i < words; ++i)
-    pack.operands.push_back(add({Opcode::bitcast, {vector(tile, first + 2 * i, 2)}}, {Scalar::u32}));
+  const bool bytes = byte_size(function().type(tile).element) == 1;
+  for (std::int64_t i = 0; i < words; ++i) {
+    ir::Op word{bytes ? Opcode::pack : Opcode::bitcast};
+    for (int byte = 0; bytes && byte < 4; ++byte)
+      word.operands.push_back(element(tile, first + 4 * i + byte));
+    if (!bytes) word.operands = {vector(tile, first + 2 * i, 2)};
+    pack.operands.push_back(add(std::move(word), {Scalar::u32}));
+  }
   return add(std::move(pack), ir::vector_of(Scalar::u32, words));
 }
 
@@ -137,6 +143,25 @@ Expr ThreadBuilder::shared_address(ValueId array, std::span<const Expr> indices)
   const int ring = ring_of(array);
   return array_address(array, ring < 0 ? 0 : function().symbol(cursors[ring])) +
          layout::offset_of(type.layout, type.axes, indices) * byte_size(type.element);
+}
+
+std::optional<Expr> ThreadBuilder::row_address(const ir::Op& access, std::map<int, Expr> coordinates, int dim,
+                                               int count) {
+  const std::int64_t bytes = byte_size(function().type(access.operands.front()).element);
+  std::optional<Expr> first;
+  for (int step = 0; step < count; ++step, coordinates[dim] = coordinates[dim] + 1) {
+    std::vector<Expr> indices;
+    for (const Expr& index : access.indices) {
+      const std::optional<Expr> known = at_coordinates(index, coordinates);
+      if (!known) return std::nullopt;
+      indices.push_back(*known);
+    }
+    const Expr address = shared_address(access.operands.front(), indices);
+    if (!first) first = address;
+    if (address - *first != bytes * step || first->known_divisor() % (bytes * count) != 0)
+      return std::nullopt;
+  }
+  return first;
 }
 
 }  // namespace swell::passes

@@ -20,7 +20,7 @@ class ThreadBuilder : public ir::Builder {
   ir::ValueId element(ir::ValueId tile, std::int64_t number);
   /// `width` registers of the tile, from `first` on, as one value.
   ir::ValueId vector(ir::ValueId tile, std::int64_t first, int width);
-  /// `words` 32-bit words that hold the 16-bit elements from `first` on.
+  /// `words` 32-bit words that hold the 8- or 16-bit elements from `first` on.
   ir::ValueId packed_words(ir::ValueId tile, std::int64_t first, int words);
   /// The element of `tile` that goes with register `number` of a tile in the layout `whole`.
   ir::ValueId element_for(ir::ValueId tile, const ir::Layout& whole, std::int64_t number);
@@ -44,6 +44,9 @@ class ThreadBuilder : public ir::Builder {
   Expr global_address(int buffer, std::span<const Expr> indices) const;
   Expr shared_address(ir::ValueId array, std::span<const Expr> indices) const;
   Expr array_address(ir::ValueId array, const Expr& slot) const;
+  /// The address that a shared access has at `coordinates`, if `count` elements from there on along `dim` are
+  /// proved to lie together, aligned.
+  std::optional<Expr> row_address(const ir::Op& access, std::map<int, Expr> coordinates, int dim, int count);
   int ring_of(ir::ValueId array) const { return placements_.at(array).ring; }
 
   /// Integers that every loop and branch carries along, such as the rings' cursors. The first ones are each

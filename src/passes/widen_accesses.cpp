@@ -37,8 +37,8 @@ std::map<Key, Group> group_accesses(const ir::Function& function, const ir::Bloc
   for (std::size_t position = 0; position < block.ops.size(); ++position) {
     const ir::Op& op = block.ops[position];
     if (ir::info(op.code).effect <= ir::OpcodeInfo::Effect::pure) continue;
-    const bool merges =
-        (op.code == Opcode::load || op.code == Opcode::store) && !op.get<ir::Access>().is_volatile;
+    const bool merges = (op.code == Opcode::load || op.code == Opcode::store) &&
+                        !op.get<ir::Access>().is_volatile && !op.get<ir::Access>().transposed;
     const int site = merges && op.code == Opcode::store ? op.get<ir::Access>().site : 0;
     if (std::exchange(storing_site, site) != site || !merges) ++window;
     if (!merges) continue;

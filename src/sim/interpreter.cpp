@@ -129,6 +129,7 @@ bool Interpreter::compute(const ir::Op& op) {
       define(holds ? holds : scalar(Scalar::boolean, 1));
       break;
     }
+    case Opcode::widened:
     case Opcode::broadcast: define(operands.front()); break;
     case Opcode::scaled:
       define(operands.front());

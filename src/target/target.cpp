@@ -1,54 +1,22 @@
 #include "target/target.h"
 
+#include <algorithm>
+#include <array>
+
 #include "support/error.h"
 
 namespace swell::target {
-namespace {
 
-using layout::Layout;
-using layout::Level;
-
-/// The H100. Limits: CUDA C++ Programming Guide, compute capability 9.0. Fragments: PTX ISA, `wgmma`.
-Target make_sm_90a() {
-  const auto fragment = [](int across) {
-    return Layout{{{Level::registers, 2, across, 1},
-                   {Level::registers, 2, kRow, 8},
-                   {Level::lane, 4, across, 2},
-                   {Level::lane, 8, kRow, 1},
-                   {Level::wave, 4, kRow, 16}}};
-  };
-  Layout a = fragment(kDepth);
-  a.digits.push_back({Level::registers, 2, kDepth, 8});
-  return {
-      .name = "sm_90a",
-      .lanes = 32,
-      .max_waves = 32,
-      .max_cluster = 8,
-      .registers_per_processor = 65536,
-      .max_registers_per_thread = 255,
-      .schedulers = 4,
-      .shared_bytes = std::int64_t{227} * 1024,
-      .shared_banks = 32,
-      .max_access_bytes = 16,
-      .matrix = {.operand_types = {Scalar::bf16, Scalar::f16},
-                 .waves = 4,
-                 .rows = 64,
-                 .depth = 16,
-                 .column_unit = 8,
-                 .max_columns = 256,
-                 .accumulator = fragment(kColumn),
-                 .a = a,
-                 .reads_shared = true},
-      .copy_engine = {
-          .max_rank = 5, .max_box_extent = 256, .global_alignment_bytes = 16, .shared_alignment_bytes = 128}};
+const MatrixOperand* MatrixInstruction::operand(Scalar type) const {
+  const auto found = std::ranges::find(operands, type, &MatrixOperand::type);
+  return found == operands.end() ? nullptr : &*found;
 }
 
-}  // namespace
-
 const Target& find_target(std::string_view name) {
-  static const Target sm_90a = make_sm_90a();
-  if (name != sm_90a.name) fail("there is no target {}; the targets are: {}", name, sm_90a.name);
-  return sm_90a;
+  static const std::array targets = {make_sm_90a(), make_gfx950(), make_gfx942()};
+  const auto* found = std::ranges::find(targets, name, &Target::name);
+  if (found == targets.end()) fail("there is no target {}; the targets are: sm_90a, gfx950, gfx942", name);
+  return *found;
 }
 
 }  // namespace swell::target

@@ -45,7 +45,7 @@ TEST_F(KernelMistakes, AProductNeedsOneTypeAndOneSummedDimension) {
       refused([&] { mma(read(a), read(b), zeros(f32, {M, N, K})); }, {"one dimension", "there are 0"}));
   EXPECT_TRUE(refused([&] { mma(read(a), cast(read(b), bf16), cast(zero, f16)); }, {"accumulator is f16"}));
   EXPECT_TRUE(
-      refused([&] { mma(read(a), scaled(read(a), zeros(f32, {K})), zeros(f32, {M})); }, {"varies along K"}));
+      refused([&] { mma(read(a), scaled(read(a), zero), zero); }, {"a dimension that its value lacks"}));
 }
 
 TEST_F(KernelMistakes, AnAccessNeedsOneIndexForEachDimension) {

@@ -30,7 +30,7 @@ class Sm90Lowering final : public passes::ChipLowering {
 
   void enter_role(ThreadBuilder& builder, bool producer) override {
     const ir::Grid& grid = builder.function().grid;
-    if (grid.producer_waves != target_.matrix.waves) return;
+    if (grid.producer_waves != target_.group_waves) return;
     const int at_launch = target_.registers_per_processor / std::max(1, grid.persistent) / grid.threads() /
                           kRegisterUnit * kRegisterUnit;
     const int spare =
@@ -46,13 +46,14 @@ class Sm90Lowering final : public passes::ChipLowering {
     if (op.code == Opcode::store) return lower_matrix_store(builder, op);
     if (op.code != Opcode::mma) return lower_copy(builder, op);
     check_registers(builder.function(), op);
-    lower_product(builder, op, target_.matrix);
+    lower_product(builder, op, target_.matrices[op.get<ir::Product>().instruction]);
     return true;
   }
 
   int accumulator_width(const ir::Function& function, const ir::Op& product) const override {
-    const target::MatrixInstruction& matrix = target_.matrix;
-    return instruction_columns(function, product, matrix) * matrix.rows / (matrix.waves * target_.lanes);
+    const target::MatrixInstruction& matrix = target_.matrices[product.get<ir::Product>().instruction];
+    return instruction_columns(function, product, matrix) * matrix.rows /
+           (target_.group_waves * target_.lanes);
   }
 
  private:

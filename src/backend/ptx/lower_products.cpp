@@ -42,26 +42,6 @@ Expr operand_start(ThreadBuilder& builder, ValueId array, const std::map<int, Ex
   return builder.shared_address(array, indices) / kDescriptorUnitBytes;
 }
 
-/// The address of one of the 16-byte rows that `stmatrix` writes, if the eight elements from `coordinates` on
-/// along `dim` are such a row.
-std::optional<Expr> row_address(ThreadBuilder& builder, const ir::Op& store, std::map<int, Expr> coordinates,
-                                int dim) {
-  std::optional<Expr> first;
-  for (int step = 0; step < kCoreRows; ++step, coordinates[dim] = coordinates[dim] + 1) {
-    std::vector<Expr> indices;
-    for (const Expr& index : store.indices) {
-      const std::optional<Expr> known = builder.at_coordinates(index, coordinates);
-      if (!known) return std::nullopt;
-      indices.push_back(*known);
-    }
-    const Expr address = builder.shared_address(store.operands.front(), indices);
-    if (!first) first = address;
-    if (address - *first != 2 * step || first->known_divisor() % kDescriptorUnitBytes != 0)
-      return std::nullopt;
-  }
-  return first;
-}
-
 /// One `stmatrix` for the eight registers from `first` on: four 8x8 matrices whose pairs lie along `across`.
 std::optional<ir::Op> matrix_store(ThreadBuilder& builder, const ir::Op& store, const Layout& held,
                                    std::int64_t first, int across, int down) {
@@ -86,7 +66,8 @@ std::optional<ir::Op> matrix_store(ThreadBuilder& builder, const ir::Op& store, 
     std::map<int, Expr> row = corner;
     row[transposed ? across : down] =
         row[transposed ? across : down] + builder.digit(Level::lane, 1, kCoreRows);
-    if (const std::optional<Expr> address = row_address(builder, store, row, transposed ? down : across)) {
+    if (const std::optional<Expr> address =
+            builder.row_address(store, row, transposed ? down : across, kCoreRows)) {
       const int swizzle_bytes = builder.function().type(store.operands.front()).layout.swizzle_bytes;
       return ir::Op{Opcode::store_matrix,
                     {},

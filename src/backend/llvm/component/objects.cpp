@@ -19,10 +19,12 @@
 #include <llvm/MC/MCStreamer.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Signals.h>
 #include <llvm/Support/SourceMgr.h>
 
+#include <array>
 #include <cstdio>
 #include <mutex>
 
@@ -40,6 +42,9 @@ const llvm::Target* set_up_llvm() {
   LLVMInitializeAMDGPUAsmPrinter();
   LLVMInitializeAMDGPUAsmParser();
   LLVMInitializeAMDGPUDisassembler();
+  // Taking a loop's accumulators apart into words makes LLVM move them in every step.
+  const std::array<const char*, 2> options = {"swell", "-amdgpu-codegenprepare-break-large-phis=0"};
+  llvm::cl::ParseCommandLineOptions(options.size(), options.data());
   // LLVM ends the process if a handler returns. Its frames have unwind tables, but run no destructors.
   const auto throw_failure = [](void*, const char* reason, bool) { throw Failure{reason}; };
   llvm::install_fatal_error_handler(throw_failure);
