@@ -37,9 +37,11 @@ std::string device_label(const testing::TestParamInfo<std::string>& info);
 }  // namespace swell::test
 
 /// Declares `Suite`, for TEST_P(Suite, Behaviour), as a DeviceTest with an instance for each device.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class.
 #define SWELL_DEVICE_SUITE(Suite)                    \
   class Suite : public ::swell::test::DeviceTest {}; \
   SWELL_ON_EVERY_DEVICE(Suite)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Gives a fixture that derives from DeviceTest an instance for each device.
 #define SWELL_ON_EVERY_DEVICE(Suite) \

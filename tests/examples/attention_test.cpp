@@ -1,5 +1,8 @@
 #include "attention.h"
 
+#include <cmath>
+#include <numeric>
+
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/numbers.h"

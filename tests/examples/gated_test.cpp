@@ -1,5 +1,7 @@
 #include "gated.h"
 
+#include <cmath>
+
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/matrices.h"

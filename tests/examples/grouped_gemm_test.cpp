@@ -1,5 +1,8 @@
 #include "grouped_gemm.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/numbers.h"

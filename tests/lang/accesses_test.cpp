@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <array>
+#include <cmath>
+
 #include "common/devices.h"
 #include "common/errors.h"
 #include "common/kernels.h"

@@ -1,4 +1,6 @@
 // Every operation on every pair of edge values, against the host's own arithmetic.
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "common/devices.h"

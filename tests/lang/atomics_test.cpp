@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/numbers.h"

@@ -1,3 +1,8 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/matrices.h"

@@ -1,4 +1,6 @@
 // Formats and layouts that the compiler has never heard of.
+#include <cmath>
+
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/matrices.h"

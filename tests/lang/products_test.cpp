@@ -1,3 +1,5 @@
+#include <array>
+
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/numbers.h"

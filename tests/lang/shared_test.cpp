@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/numbers.h"

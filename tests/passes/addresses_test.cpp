@@ -1,4 +1,8 @@
 // In a loop, a global address is a start plus a running offset.
+#include <algorithm>
+#include <cmath>
+#include <set>
+
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/lowered.h"

@@ -1,5 +1,8 @@
 #include "random_kernel.h"
 
+#include <algorithm>
+#include <map>
+
 #include "common/kernels.h"
 #include "common/numbers.h"
 

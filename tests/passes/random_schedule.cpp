@@ -1,5 +1,7 @@
 #include "random_schedule.h"
 
+#include <map>
+
 #include "common/kernels.h"
 #include "common/numbers.h"
 

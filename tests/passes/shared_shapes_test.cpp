@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "common/errors.h"
 #include "common/kernels.h"
 #include "common/lowered.h"

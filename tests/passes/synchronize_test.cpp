@@ -1,6 +1,8 @@
 // Each barrier, wait, fence and release that the compiler derives is needed: the simulator misses it.
 #include <gmock/gmock.h>
 
+#include <algorithm>
+
 #include "common/kernels.h"
 #include "common/lowered.h"
 #include "common/numbers.h"

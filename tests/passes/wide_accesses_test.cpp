@@ -1,6 +1,8 @@
 // Neighbouring accesses merge, whether sizes are compiled in or only assumed to divide.
 #include <gmock/gmock.h>
 
+#include <map>
+
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/lowered.h"
