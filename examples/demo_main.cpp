@@ -135,7 +135,7 @@ bool run_on_best_device(const Array& tokens, const PackedMatrix& weights) {
   gemm.launch(a, b, c);
   const bool right = is_right(tokens, weights, c.download());
 
-  const int calls = device.name() == "cuda" ? 1000 : 5;
+  const int calls = device.name() == "cpu" ? 5 : 1000;
   const auto start = std::chrono::steady_clock::now();
   for (int i = 0; i < calls; ++i) gemm.launch(a, b, c);
   device.synchronize();
@@ -144,15 +144,24 @@ bool run_on_best_device(const Array& tokens, const PackedMatrix& weights) {
   return right;
 }
 
-bool run_slice_in_simulator(const Array& all_tokens, const Array& all_weights) {
-  const Device simulator = Device::open("sim:sm_90a");
+bool run_slice(const Device& simulator, const char* gpu, const Array& all_tokens, const Array& all_weights) {
   const Array tokens = corner(all_tokens, kSliceTokens, kSliceColumns);
   const PackedMatrix weights = quantize(corner(all_weights, kSliceRows, kSliceColumns).view(), Format::mxfp4);
   const Array output = poisoned_output(tokens, weights);
-  std::printf("\nslice      %s of the output, through the H100's kernel\ndevice     %s\n",
-              to_string(output.shape()).c_str(), simulator.description().c_str());
+  std::printf("\nslice      %s of the output, through the %s's kernel\ndevice     %s\n",
+              to_string(output.shape()).c_str(), gpu, simulator.description().c_str());
   Gemm(simulator).run(tokens, pack_gemm_b(weights, simulator.target()), output);
   return is_right(tokens, weights, output);
+}
+
+/// The emulator needs the LLVM component, which a build may lack.
+std::optional<Device> open_amd_emulator() {
+  try {
+    return Device::open("sim:gfx950");
+  } catch (const Error& error) {
+    std::printf("\nskipped    sim:gfx950: %s\n", error.what());
+    return std::nullopt;
+  }
 }
 
 bool run_demo(const Layer& layer) {
@@ -161,8 +170,11 @@ bool run_demo(const Layer& layer) {
   std::printf("layer      %s, %s %s, quantized to MXFP4\ntokens     bf16 %s, random\n", layer.name.c_str(),
               std::string(to_string(layer.weights.type())).c_str(), to_string(layer.weights.shape()).c_str(),
               to_string(tokens.shape()).c_str());
-  const bool right_on_device = run_on_best_device(tokens, weights);
-  return run_slice_in_simulator(tokens, layer.weights) && right_on_device;
+  bool right = run_on_best_device(tokens, weights);
+  right = run_slice(Device::open("sim:sm_90a"), "H100", tokens, layer.weights) && right;
+  if (const std::optional<Device> emulator = open_amd_emulator())
+    right = run_slice(*emulator, "MI355X", tokens, layer.weights) && right;
+  return right;
 }
 
 }  // namespace
@@ -176,7 +188,7 @@ int main(int argc, char** argv) {
   try {
     const bool right =
         run_demo(argc == 2 ? load_layer(argv[1]) : Layer{"generated", random_matrix(1536, 576, 0.2)});
-    std::puts(right ? "\nBoth results are right." : "\nA result is WRONG.");
+    std::puts(right ? "\nAll results are right." : "\nA result is WRONG.");
     return right ? 0 : 1;
   } catch (const Error& error) {
     std::fprintf(stderr, "demo: %s\n", error.what());

@@ -49,6 +49,8 @@ std::int64_t parameter_value(const ir::Function& function, const ir::Parameter& 
     case ir::Parameter::Kind::size: return size_parameter(function, parameter, given);
     case ir::Parameter::Kind::stride: return stride_parameter(function, parameter, given);
     case ir::Parameter::Kind::address: return bytes_of(given.buffers[parameter.subject]).begin;
+    // Only a device knows how many it starts: see on_processors.
+    case ir::Parameter::Kind::workgroups: return 0;
   }
   internal_error("unknown kind of parameter");
 }
@@ -88,6 +90,13 @@ ArrayView as_compiled(const ir::Function& function, const sim::Launch& launch, c
         "'{0}' starts {1} bytes past a multiple of {2}, but the kernel was compiled for an alignment of {2}; "
         "{3}",
         buffer.name, excess, buffer.alignment_bytes, kOtherLayout);
+  }
+  if (const ByteRange span = bytes_of(view);
+      buffer.max_span_bytes != 0 && span.end - span.begin > buffer.max_span_bytes) {
+    fail(
+        "'{}' spans {} bytes, but the kernel was compiled for at most {}; compile with `small = false` in "
+        "its ArrayFacts, or use a JitKernel",
+        buffer.name, span.end - span.begin, buffer.max_span_bytes);
   }
   return view;
 }

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "backend/llvm/print.h"
 #include "backend/llvm/toolchain.h"
 #include "backend/pipeline.h"
 #include "backend/ptx/print.h"
@@ -34,7 +35,7 @@ passes::BufferFacts checked_facts(const ir::Buffer& buffer, const ArrayFacts& fa
     fail("the unit axis of '{}' is given as {}, but it has {} axes; give one of them, or -1", buffer.name,
          facts.unit_axis, buffer.shape.size());
   }
-  return {facts.dense, facts.unit_axis, alignment};
+  return {facts.dense, facts.unit_axis, alignment, facts.small};
 }
 
 passes::Facts facts_of(const ir::Function& kernel, const CompileOptions& options) {
@@ -74,7 +75,11 @@ std::shared_ptr<Program> build(const Kernel& kernel, const Schedule& schedule,
   if (chip == nullptr) return program;
   program->distributed = backend::to_distributed_ir(program->tile, directives, *chip);
   program->thread = backend::to_thread_ir(program->distributed, directives, *chip);
-  program->assembly = backend::ptx::print(program->thread);
+  if (chip->family == target::Family::amd) {
+    program->compile_llvm(backend::llvm::print(program->thread, *chip));
+  } else {
+    program->assembly = backend::ptx::print(program->thread);
+  }
   return program;
 }
 
@@ -88,9 +93,6 @@ void Program::compile_llvm(std::string text) {
 }
 
 const target::Target* runtime::find_chip(const std::string& name) {
-  if (name == "gfx950" || name == "gfx942") {
-    fail("the target '{}' is not supported yet; the targets are sm_90a and cpu", name);
-  }
   return name == kCpuTarget ? nullptr : &target::find_target(name);
 }
 

@@ -88,7 +88,7 @@ void add_registers(const Program& program, Explanation& explanation) {
 /// 512 registers a lane, which it hands out in eights.
 int amd_occupancy(const std::string& chip, const amdgpu::KernelInfo& kernel, int waves) {
   constexpr std::int64_t kSimds = 4, kWavesPerSimd = 8, kRegisters = 512, kRegisterStep = 8;
-  const std::int64_t lds_bytes = std::int64_t{chip == "gfx950" ? 160 : 64} * 1024;
+  const std::int64_t lds_bytes = target::find_target(chip).shared_bytes;
   const std::int64_t per_simd =
       std::min(kWavesPerSimd, kRegisters / round_up(std::max(kernel.vgprs, 1), kRegisterStep));
   return static_cast<int>(

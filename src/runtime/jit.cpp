@@ -17,8 +17,10 @@ namespace {
 ArrayFacts facts_of(const ArrayView& view) {
   ArrayFacts facts;
   if (runtime::is_empty(view)) return facts;
+  const runtime::ByteRange span = runtime::bytes_of(view);
+  facts.small = span.end - span.begin < ir::kSmallBufferBytes;
   const std::int64_t element_bytes = byte_size(view.type);
-  std::int64_t alignment = std::gcd(runtime::bytes_of(view).begin, facts.alignment_bytes);
+  std::int64_t alignment = std::gcd(span.begin, facts.alignment_bytes);
   std::int64_t stride_alignment = alignment;
   std::int64_t dense_stride = 1;
   int single_axis = -1;
@@ -80,7 +82,7 @@ CompiledKernel JitKernel::variant(const std::string& target, const Arguments& ar
   for (std::size_t buffer = 0; buffer < function.buffers.size(); ++buffer) {
     const ArrayFacts facts = facts_of(given.buffers[buffer]);
     options.arrays[function.buffers[buffer].name] = facts;
-    key.insert(key.end(), {facts.dense ? 1 : 0, facts.unit_axis, facts.alignment_bytes});
+    key.insert(key.end(), {facts.dense ? 1 : 0, facts.unit_axis, facts.alignment_bytes, facts.small ? 1 : 0});
   }
 
   const std::scoped_lock lock(data_->mutex);

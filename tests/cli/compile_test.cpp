@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "backend/llvm/toolchain.h"
 #include "common/paths.h"
 #include "expect_refusal.h"
 #include "runtime/ptxas.h"
@@ -97,11 +98,24 @@ TEST(Compile, RefusesMistakesAndLeavesNoFile) {
   }
   expect_refusal(command("compile", {"--emit", "binary"}), "-o");
   expect_refusal(command("compile", {"-o", folder.file("no/such/folder")}), "no/such/folder");
-  expect_refusal({"compile", "gemm", "--target", "gfx950"}, "'gfx950' is not supported yet");
   expect_refusal({"compile", "gemm", "--target", "sm_80"}, "sm_80");
   expect_refusal({"compile", "gem", "--target", "sm_90a"}, "unknown kernel 'gem'");
   expect_refusal({"compile", "mine.py:gemm", "--target", "sm_90a"}, "not supported yet");
   EXPECT_EQ(folder.entry_count(), 0);
+}
+
+TEST(Explain, CountsTheSteadyLoopOfAnAmdCodeObject) {
+  if (!amdgpu::has_toolchain()) GTEST_SKIP() << "built without LLVM";
+  Words words = {"explain", "gemm",  "--target", "gfx950",  "--backend",          "llvm",  "--set",
+                 "a=mxfp4", "--set", "b=mxfp4",  "--shape", "M=256,N=256,K=4096", "--set", "tile=128x128x256",
+                 "--json"};
+  const nlohmann::json json = nlohmann::json::parse(output_of(words));
+  EXPECT_EQ(json.at("spills"), 0);
+  const nlohmann::json& loop = json.at("steady_loop");
+  EXPECT_EQ(loop.at("kinds").at("matrix"), 32 * loop.at("steps").get<int>());
+  words.front() = "compile";
+  words.back() = "--emit=llvm";
+  EXPECT_THAT(output_of(words), HasSubstr("amdgpu_kernel"));
 }
 
 TEST(Explain, GivesResourcesAndTheInnerLoop) {

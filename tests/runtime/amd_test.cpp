@@ -1,13 +1,16 @@
-// The devices for AMD's chips. The kernel is written by hand, so that only the runtime is under test.
+// The devices for AMD's chips. Most tests run a kernel written by hand, so that only the runtime is under
+// test.
 
 #include <dlfcn.h>
 #include <gmock/gmock.h>
 
+#include <cstdio>
 #include <cstring>
 
 #include "backend/llvm/toolchain.h"
 #include "backend/pipeline.h"
 #include "common/errors.h"
+#include "common/matrices.h"
 #include "common/paths.h"
 #include "doubling.h"
 #include "hip_double/hip_double.h"
@@ -99,6 +102,32 @@ TEST_F(AmdRuntime, ExplainReadsTheCodeObject) {
               AllOf(HasSubstr(" 2 global\n"), HasSubstr("1 global_load_dword global, 4 bytes\n")));
 }
 
+TEST_F(AmdRuntime, AViewOfAGibibyteNeedsAVariantOfItsOwn) {
+  // Neither a refusal nor a compile touches memory.
+  const Arguments far = {{"x", slice(x, 0, {2, kLanes}, {1 << 28, 1})}, {"y", slice(y, 0, {2, kLanes})}};
+  const Arguments near = {{"x", slice(x, 0, {2, kLanes}, {128, 1})}, {"y", far.at("y")}};
+  const JitKernel kernel(doubling(), small_tiles());
+  EXPECT_THAT(error_of([&] { kernel.variant("gfx950", near).launch(Device::open("sim:gfx950"), far); }),
+              HasSubstr("'x' spans 1073742080 bytes, but the kernel was compiled for at most 1073741824"));
+  kernel.variant("gfx950", far);
+  EXPECT_EQ(kernel.compile_count(), 2);
+}
+
+TEST_F(AmdRuntime, ATileThatSpillsIsRefusedWithOneThatFits) {
+  const auto compile_with = [](const std::string& tile) {
+    compile_gemm("gfx950", parse_gemm_settings({tile, "waves=1x1", "schedule=simple"}),
+                 {{M, 256}, {N, 256}, {Dim("K"), 256}});
+  };
+  const std::string message = error_of([&] { compile_with("tile=128x256x32"); });
+  EXPECT_THAT(message, HasSubstr("does not fit the registers of gfx950 with the tile M=128, K=32, N=256"));
+  int rows = 0, columns = 0;
+  ASSERT_EQ(std::sscanf(message.substr(message.rfind(';')).c_str(), "; the tile M=%d, K=32, N=%d fits", &rows,
+                        &columns),
+            2)
+      << message;
+  EXPECT_NO_THROW(compile_with("tile=" + std::to_string(rows) + "x" + std::to_string(columns) + "x32"));
+}
+
 class Hip : public AmdRuntime {
  protected:
   Hip() : state(*reinterpret_cast<HipDouble* (*)()>(dlsym(dlopen(file.c_str(), RTLD_NOW), "hip_double"))()) {
@@ -161,6 +190,18 @@ TEST_F(Hip, TakesTheHostsMemoryOnlyThroughCopies) {
   EXPECT_EQ(state.last_error, 0);
   runtime::run_mirrored(executor, *program, call_on(x, y));
   EXPECT_EQ(doubled_rows(y).size(), kRows);
+}
+
+TEST_F(Hip, RunsGemmForTheChipThatItFinds) {
+  for (const char* chip : {"gfx950", "gfx942"}) {
+    state.chip = chip;
+    const Device device = open();
+    const PackedMatrix a = random_mxfp4(33, 288, 1, 126, 129), b = random_mxfp4(72, 288, 2, 126, 129);
+    const Array got(f32, {33, 72}), want(f32, {33, 72});
+    Gemm(device).run(pack_gemm_a(a, chip), pack_gemm_b(b, chip), got);
+    Gemm(Device::open("cpu")).run(a, b, want);
+    EXPECT_TRUE(got == want) << chip;
+  }
 }
 
 TEST_F(Hip, FailuresGiveTheirNumbers) {
