@@ -27,6 +27,19 @@ TEST(Check, PassesForEachPairOfFormats) {
   }
 }
 
+TEST(Check, PassesForEightBitFormatsUnderEachScaling) {
+  for (const auto& [a, b, scales] : {std::tuple{"a=e4m3", "b=e5m2", "scales=none"},
+                                     {"a=f16", "b=e4m3", "scales=tensor"},
+                                     {"a=e5m2", "b=e4m3fnuz", "scales=row"},
+                                     {"a=e4m3", "b=e4m3", "scales=block128"},
+                                     {"a=mxfp8", "b=mxfp8", "scales=none"}}) {
+    const ProgramResult result =
+        run_swell({"run", "gemm", "--device", "cpu", "--shape", "M=33,N=130,K=9024", "--set", a, "--set", b,
+                   "--set", scales, "--set", "c=f32", "--check"});
+    EXPECT_EQ(result.status, 0) << a << " " << b << " " << scales << ": " << result.err;
+  }
+}
+
 TEST(Check, StaysExactForLongSumsAndTakesEmptyOnes) {
   for (const char* shape : {"M=3,N=5,K=262144", "M=0,N=5,K=64", "M=3,N=5,K=0"}) {
     const ProgramResult result = run_swell({"run", "gemm", "--shape", shape, "--set", "a=mxfp4", "--set",

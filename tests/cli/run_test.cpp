@@ -93,6 +93,25 @@ TEST_F(RunFile, TakesTheLayoutFromTheMetadata) {
   expect_refused("the settings say b_layout=shuffled", {"--packed", "--set", "b_layout=shuffled"});
 }
 
+TEST_F(RunFile, TakesEightBitFloatsWithTheScalesThatAreNamed) {
+  b = quantize(dequantize(b).view(), Format::e4m3, Scaling::row);
+  save_parts(b);
+  expect_b_transposed({"--set", "scales=row"});
+  expect_refused("set scales to tensor, row or block128");
+  save({{"a", a},
+        {"b", Array(ArrayView{b.part("").view().data, u8, {kN, kK}})},
+        {"b_scale", b.part("_scale")}});
+  expect_b_transposed({"--set", "b=e4m3", "--set", "b_scales=row"});
+  expect_refused("its format is unknown");
+}
+
+TEST_F(RunFile, TakesWhatPackWroteForAnotherChip) {
+  b = quantize(dequantize(b).view(), Format::mxfp8);
+  save_parts(b);
+  ASSERT_EQ(run_swell({"pack", input, input, "--target", "gfx950"}).status, 0);
+  expect_b_transposed({"--packed", "--set", "b_layout=native"});
+}
+
 TEST_F(RunFile, RefusesADamagedFile) {
   expect_refused(input);
   write_file(input, "");

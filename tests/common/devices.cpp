@@ -2,11 +2,13 @@
 
 #include <cstdlib>
 
+#include "backend/llvm/toolchain.h"
 #include "runtime/ptxas.h"
 
 namespace swell::test {
 
 void DeviceTest::SetUp() {
+  if (on_amd() && !amdgpu::has_toolchain()) GTEST_SKIP() << "This test needs the LLVM component.";
   try {
     device_ = Device::open(GetParam());
   } catch (const Error& error) {
@@ -33,6 +35,7 @@ void DeviceTest::expect_assembles(const CompiledKernel& kernel) const {
 }
 
 std::string device_label(const testing::TestParamInfo<std::string>& info) {
+  if (info.param.starts_with("sim:gfx")) return info.param.substr(info.param.find(':') + 1);
   return info.param.substr(0, info.param.find(':'));
 }
 

@@ -18,6 +18,7 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   const Device& device() const { return *device_; }
   bool on_cpu() const { return GetParam() == "cpu"; }
   bool on_simulator() const { return GetParam() == "sim:sm_90a"; }
+  bool on_amd() const { return GetParam().starts_with("sim:gfx"); }
   bool on_gpu() const { return GetParam() == "cuda"; }
 
   /// As swell::run, and gives the kernel that ran. It also calls `expect_assembles`.
@@ -31,7 +32,7 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   std::optional<Device> device_;
 };
 
-/// "cpu", "sim" or "cuda".
+/// "cpu", "sim", "cuda", "gfx950" or "gfx942".
 std::string device_label(const testing::TestParamInfo<std::string>& info);
 
 }  // namespace swell::test
@@ -46,3 +47,8 @@ std::string device_label(const testing::TestParamInfo<std::string>& info);
 /// Gives a fixture that derives from DeviceTest an instance for each device.
 #define SWELL_ON_EVERY_DEVICE(Suite) \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("cpu", "sim:sm_90a", "cuda"), ::swell::test::device_label)
+
+/// Gives it instances for AMD's chips too, which are skipped without the LLVM component.
+#define SWELL_ON_AMD_EMULATORS(Suite)                                               \
+  INSTANTIATE_TEST_SUITE_P(Amd, Suite, testing::Values("sim:gfx950", "sim:gfx942"), \
+                           ::swell::test::device_label)

@@ -57,6 +57,11 @@ class GemmPitfalls : public DeviceTest {
   }
 };
 SWELL_ON_EVERY_DEVICE(GemmPitfalls);
+SWELL_ON_AMD_EMULATORS(GemmPitfalls);
+
+class Fp8Pitfalls : public GemmPitfalls {};
+INSTANTIATE_TEST_SUITE_P(, Fp8Pitfalls, testing::Values("cpu"), device_label);
+SWELL_ON_AMD_EMULATORS(Fp8Pitfalls);
 
 TEST_P(GemmPitfalls, ScalesAreNotReadPastK) {
   for (const std::string& layout : kLayouts) {
@@ -141,6 +146,7 @@ TEST_P(GemmPitfalls, ShortAndOddLoopsAreRight) {
   // More tiles than the device has processors.
   const std::int64_t m = on_gpu() ? 1100 : 130, n = on_gpu() ? 1024 : 128;
   for (const std::string schedule : {"double_buffer", "producer_consumer"}) {
+    if (on_amd() && schedule == "producer_consumer") continue;
     for (const std::string stages : {"2", "3", "4"}) {
       const Gemm gemm(device(), parse_gemm_settings({"tile=64x64x64", "dynamic=M,K", "assume=K%64",
                                                      "stages=" + stages, "schedule=" + schedule}));
@@ -197,6 +203,40 @@ TEST_P(GemmPitfalls, LayoutsAreNotMixedUpAfterCopyingSavingAndLoading) {
       EXPECT_EQ(multiply(Array::from_doubles(bf16, {kK, kK}, identity), loaded), transposed) << layout;
     }
   }
+}
+
+TEST_P(Fp8Pitfalls, StridesAreHonoured) {
+  std::vector<double> values(std::size_t{16} * 512);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = i % 512 < 256 ? 1 : 2;
+  const Array whole = Array::from_doubles(Scalar::e4m3, {16, 512}, values);
+  EXPECT_THAT(multiply(filled(Scalar::e4m3, {5, 256}, 1),
+                       ArrayView{whole.view().data, Scalar::e4m3, {16, 256}, {512, 1}}),
+              Each(256));
+}
+
+TEST_P(Fp8Pitfalls, ATileMaySpanTwoScaleBlocks) {
+  const auto ones = [](Scaling scaling, const std::vector<double>& scales) {
+    return wrap({.format = Format::e4m3, .scaling = scaling}, 1, 256,
+                filled(Scalar::e4m3, {1, 256}, 1).view(), Array::from_doubles(f32, {1, 2}, scales).view());
+  };
+  EXPECT_THAT(
+      multiply(ones(Scaling::row_block128, {1, 4}), ones(Scaling::block128, {1, 1}), {"tile=32x32x256"}),
+      ElementsAre(640));
+}
+
+TEST_P(Fp8Pitfalls, EachDialectMeansTheSameOnEveryChip) {
+  for (const auto& [format, sum] : {std::pair(Format::e4m3, 128), {Format::e4m3fnuz, 32}}) {
+    const PackedMatrix bytes = wrap({format}, 3, 128, filled(u8, {3, 128}, 0x38).view());
+    EXPECT_THAT(multiply(bytes, bytes), Each(sum));
+  }
+}
+
+TEST_P(Fp8Pitfalls, SmallProductsAreNotLostBesideALargeOne) {
+  std::vector<double> values(4096, 1);
+  std::fill_n(values.begin(), 128, 0);
+  values[0] = 256;
+  const Array row = Array::from_doubles(Scalar::e4m3, {1, 4096}, values);
+  EXPECT_THAT(multiply(row, row), ElementsAre(69504));
 }
 
 }  // namespace

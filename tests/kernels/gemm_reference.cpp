@@ -8,6 +8,39 @@
 #include "common/matrices.h"
 
 namespace swell::test {
+namespace {
+
+/// The rows and the columns that one scale covers. 0 is all of them.
+std::pair<std::int64_t, std::int64_t> scale_extent(Format format, Scaling scaling) {
+  if (format == Format::mxfp8) return {1, 32};
+  if (scaling == Scaling::row) return {1, 0};
+  if (scaling == Scaling::tensor) return {0, 0};
+  return {scaling == Scaling::block128 ? 128 : 1, 128};
+}
+
+/// Gives random scales to the elements `data`, and multiplies `values` by them.
+PackedMatrix with_scales(const Packing& packing, const Array& data, std::vector<double>& values,
+                         std::mt19937& random) {
+  const std::int64_t rows = data.shape()[0], columns = data.shape()[1];
+  const auto [height, width] = scale_extent(packing.format, packing.scaling);
+  const auto block = [](std::int64_t position, std::int64_t extent) {
+    return extent == 0 ? 0 : position / extent;
+  };
+  const Shape shape = {block(rows - 1, height) + 1, block(columns - 1, width) + 1};
+  const bool is_e8m0 = packing.format == Format::mxfp8;
+  std::vector<double> stored(shape[0] * shape[1]);
+  std::ranges::generate(stored, [&] {
+    return is_e8m0 ? 126.0 + random() % 4 : std::array{0.5, 1.5, 2.0, 3.0}.at(random() % 4);
+  });
+  for (std::int64_t i = 0; i < rows * columns; ++i) {
+    const double scale = stored[block(i / columns, height) * shape[1] + block(i % columns, width)];
+    values[i] *= is_e8m0 ? std::exp2(scale - 127) : scale;
+  }
+  return wrap(packing, rows, columns, data.view(),
+              Array::from_doubles(is_e8m0 ? u8 : f32, shape, stored).view());
+}
+
+}  // namespace
 
 double mxfp4_value(const PackedMatrix& matrix, std::int64_t row, std::int64_t k) {
   constexpr std::array<double, 8> kMagnitudes = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
@@ -17,7 +50,8 @@ double mxfp4_value(const PackedMatrix& matrix, std::int64_t row, std::int64_t k)
   return scale == 255 ? NAN : std::ldexp(code >= 8 ? -kMagnitudes[code - 8] : kMagnitudes[code], scale - 127);
 }
 
-KnownMatrix exact_matrix(Format format, std::int64_t rows, std::int64_t columns, std::uint32_t seed) {
+KnownMatrix exact_matrix(Format format, std::int64_t rows, std::int64_t columns, std::uint32_t seed,
+                         Scaling scaling) {
   std::vector<double> values(rows * columns);
   if (format == Format::mxfp4) {
     PackedMatrix matrix = random_mxfp4(rows, columns, seed, 126, 129);
@@ -27,9 +61,11 @@ KnownMatrix exact_matrix(Format format, std::int64_t rows, std::int64_t columns,
   }
   std::mt19937 random(seed);
   std::ranges::generate(values, [&] { return (static_cast<int>(random() % 15) - 7) / 2.0; });
-  return {wrap({format}, rows, columns,
-               Array::from_doubles(storage_type(format), {rows, columns}, values).view()),
-          values};
+  const Array data = Array::from_doubles(storage_type(format), {rows, columns}, values);
+  PackedMatrix matrix = format == Format::mxfp8 || scaling != Scaling::none
+                            ? with_scales({.format = format, .scaling = scaling}, data, values, random)
+                            : wrap({format}, rows, columns, data.view());
+  return {std::move(matrix), std::move(values)};
 }
 
 PackedMatrix uniform_mxfp4(std::int64_t rows, std::int64_t columns, std::uint8_t data, std::uint8_t scale) {

@@ -15,7 +15,8 @@ struct KnownMatrix {
 
 /// Row-major and signed, with scales that differ from block to block, and so few digits that sums of
 /// thousands of products are exact in f32.
-KnownMatrix exact_matrix(Format format, std::int64_t rows, std::int64_t columns, std::uint32_t seed);
+KnownMatrix exact_matrix(Format format, std::int64_t rows, std::int64_t columns, std::uint32_t seed,
+                         Scaling scaling = Scaling::none);
 
 /// Row-major MXFP4 with one byte of data and one scale byte everywhere.
 PackedMatrix uniform_mxfp4(std::int64_t rows, std::int64_t columns, std::uint8_t data, std::uint8_t scale);
