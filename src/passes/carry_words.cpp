@@ -20,12 +20,13 @@ class Carrier {
         builder_(function, cuts_, loop.location) {}
 
   /// Says whether anything changed. The values that were carried before are left dead.
-  bool run() {
+  bool run(const ir::ValueSet& used) {
     ir::Block& body = loop_.regions.front();
     bool changed = false;
     for (std::size_t i = 0, count = loop_.results.size(); i < count; ++i) {
       const ValueId initial = loop_.operands[i], next = body.ops.back().operands[i];
-      if (!cut_alike(initial, next)) continue;
+      // A part that is used after the loop has to be carried anyway.
+      if (used.contains(loop_.results[i]) || !cut_alike(initial, next)) continue;
       const ValueId argument = body.arguments[i + 1];
       builder_.add({.code = Opcode::bitcast, .operands = {carried(initial, next)}, .results = {argument}});
       body.arguments[i + 1] = function_.add_value(function_.type(argument));
@@ -93,10 +94,13 @@ class Carrier {
 bool carry_words(ir::Function& function) {
   const ir::Block original = function.body;
   const ir::Definitions definitions = ir::definitions(original);
+  ir::ValueSet used;
+  ir::walk(original,
+           [&](const ir::Op& op) { ir::for_each_use(op, [&](ValueId value) { used.insert(value); }); });
   bool changed = false;
   ir::for_each_block(function.body, [&](ir::Block&, ir::Op* parent) {
     if (parent != nullptr && parent->code == Opcode::loop)
-      changed = Carrier(function, definitions, *parent).run() || changed;
+      changed = Carrier(function, definitions, *parent).run(used) || changed;
   });
   return changed;
 }
