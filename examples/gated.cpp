@@ -38,4 +38,13 @@ Schedule gated_schedule(std::int64_t tokens) {
       .stage({"y"});
 }
 
+Schedule gated_schedule_gfx() {
+  const Dim M("M"), N("N"), K("K");
+  return Schedule()
+      .tile({{M, 32}, {N, 64}, {K, 256}})
+      .waves({{N, 4}})
+      .stage({"x"}, {.ahead = 1})
+      .stage({"w1", "w3"}, {.into = Memory::registers, .ahead = 1});
+}
+
 }  // namespace swell::examples

@@ -13,4 +13,7 @@ Kernel gated_kernel(const Packing& weights);
 /// A schedule for the H100 that is fast for about `tokens` rows of x.
 Schedule gated_schedule(std::int64_t tokens);
 
+/// A schedule for gfx950 and gfx942, best with shuffled weights and scales.
+Schedule gated_schedule_gfx();
+
 }  // namespace swell::examples

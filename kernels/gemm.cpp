@@ -76,19 +76,33 @@ void assume_all(Schedule& schedule, const GemmProblem& problem, const std::vecto
   }
 }
 
+std::int64_t useful_divisor(std::int64_t size) {
+  const auto* divisor = std::ranges::find_if(kUsefulDivisors, [&](std::int64_t each) { return size % each == 0; });
+  return divisor == kUsefulDivisors.end() ? 1 : *divisor;
+}
+
 /// M is left alone: no address depends on what divides it, and each assumption would cost compiles.
 void assume_what_holds(Schedule& schedule, const GemmProblem& problem, const std::vector<Dim>& dynamic) {
   for (const Dim& dim : dynamic) {
     const std::optional<std::int64_t> size = size_of(problem, dim);
     if (!size || dim.name() == "M") continue;
-    const auto* divisor =
-        std::ranges::find_if(kUsefulDivisors, [&](std::int64_t each) { return *size % each == 0; });
-    if (divisor != kUsefulDivisors.end()) schedule.assume(dim % *divisor == 0);
+    if (const std::int64_t divisor = useful_divisor(*size); divisor > 1) schedule.assume(dim % divisor == 0);
   }
 }
 
-Schedule schedule_for(const GemmProblem& problem, const GemmSettings& settings,
-                      const std::vector<Dim>& dynamic) {
+/// What K is, or will be assumed to be a multiple of.
+std::int64_t known_k_multiple(const GemmProblem& problem, const GemmSettings& settings, const std::vector<Dim>& dynamic) {
+  if (problem.k && !contains(dynamic, Dim("K"))) return *problem.k;
+  if (!settings.assume) return useful_divisor(problem.k.value_or(1));
+  std::int64_t multiple = 1;
+  for (const Assumption& assumption : *settings.assume) {
+    if (assumption.dim.name() == "K") multiple = std::max(multiple, std::min(assumption.divisor, kMaxSize));
+  }
+  return multiple;
+}
+
+Schedule schedule_for(GemmProblem problem, const GemmSettings& settings, const std::vector<Dim>& dynamic) {
+  problem.k_multiple = known_k_multiple(problem, settings, dynamic);
   Schedule schedule = kernels::gemm_schedule(problem);
   schedule.coalesce(settings.coalesce).linearize(settings.linearize);
   if (settings.assume) {

@@ -4,6 +4,13 @@
 
 namespace swell::kernels {
 
+int bits_of(const Packing& packing) { return packing.format == Format::mxfp4 ? 4 : 8 * byte_size(storage_type(packing.format)); }
+
+Schedule tiled(const std::array<std::int64_t, 3>& tile, const std::array<std::int64_t, 3>& waves) {
+  const Dim M("M"), N("N"), K("K");
+  return Schedule().tile({{M, tile[0]}, {N, tile[1]}, {K, tile[2]}}).waves({{M, waves[0]}, {N, waves[1]}, {K, waves[2]}});
+}
+
 std::int64_t batch_bucket(const GemmProblem& problem) {
   constexpr std::array<std::int64_t, 8> kBuckets = {8, 16, 32, 64, 128, 256, 384, 512};
   const std::int64_t m = problem.m.value_or(4096);
@@ -14,9 +21,8 @@ std::int64_t batch_bucket(const GemmProblem& problem) {
 Schedule gemm_schedule(const GemmProblem& problem) {
   if (problem.target.starts_with("gfx")) return gemm_schedule_gfx(problem);
   if (problem.target != "cpu") return gemm_schedule_sm_90a(problem);
-  const auto [m, n, k] = problem.tile.value_or(
-      std::array<std::int64_t, 3>{std::min<std::int64_t>(batch_bucket(problem), 256), 256, 256});
-  return Schedule().tile({{Dim("M"), m}, {Dim("N"), n}, {Dim("K"), k}});
+  const std::int64_t rows = std::min<std::int64_t>(batch_bucket(problem), 256);
+  return tiled(problem.tile.value_or(std::array<std::int64_t, 3>{rows, 256, 256}));
 }
 
 }  // namespace swell::kernels

@@ -18,8 +18,10 @@ struct GemmProblem {
   /// The sizes to be fast for, where known. The schedule is right for any. For given N and K, M from 1 to 512
   /// gives at most 8 schedules.
   std::optional<std::int64_t> m, n, k;
+  /// What the compiled code will know K to be a multiple of.
+  std::int64_t k_multiple = 1;
 
-  /// "simple", "double_buffer" or "producer_consumer".
+  /// "simple", "double_buffer", "producer_consumer" or "four_wave".
   std::optional<std::string> schedule;
   /// Along M, N and K.
   std::optional<std::array<std::int64_t, 3>> tile, waves;
@@ -34,6 +36,15 @@ Schedule gemm_schedule(const GemmProblem& problem);
 /// The same for one target.
 Schedule gemm_schedule_sm_90a(const GemmProblem& problem);
 Schedule gemm_schedule_gfx(const GemmProblem& problem);
+
+/// The bits that one number of the data takes.
+int bits_of(const Packing& packing);
+
+/// How many tiles cover a size.
+inline std::int64_t tiles(std::int64_t size, std::int64_t tile) { return (size + tile - 1) / tile; }
+
+/// A schedule that has only its tile and its waves.
+Schedule tiled(const std::array<std::int64_t, 3>& tile, const std::array<std::int64_t, 3>& waves = {1, 1, 1});
 
 /// The M that a schedule is chosen for. Up to 512 there are 8 of them, so that serving compiles little.
 std::int64_t batch_bucket(const GemmProblem& problem);

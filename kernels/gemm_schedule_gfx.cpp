@@ -9,11 +9,7 @@ namespace {
 
 using Triple = std::array<std::int64_t, 3>;
 
-std::int64_t tiles(std::int64_t size, std::int64_t tile) { return (size + tile - 1) / tile; }
 
-int bits_of(const Packing& packing) {
-  return packing.format == Format::mxfp4 ? 4 : 8 * byte_size(storage_type(packing.format));
-}
 
 bool has_block_factors(const Packing& packing) {
   return packing.scaling == Scaling::block128 || packing.scaling == Scaling::row_block128;
@@ -34,7 +30,7 @@ bool is_native(const GemmProblem& problem) {
 bool copies_wide(const GemmProblem& problem) {
   const auto wide = [&](const Packing& packing) {
     const bool whole_rows = packing.format == Format::mxfp4 || packing.layout != DataLayout::row_major ||
-                            problem.k.value_or(1) * bits_of(packing) % 128 == 0;
+                            problem.k_multiple * bits_of(packing) % 128 == 0;
     return whole_rows && !has_block_factors(packing) &&
            (!is_mx(packing.format) || packing.scale_layout == ScaleLayout::shuffled);
   };
@@ -75,13 +71,10 @@ void order_four_wave(Schedule& schedule) {
 }  // namespace
 
 Schedule gemm_schedule_gfx(const GemmProblem& problem) {
-  const Dim M("M"), N("N"), K("K");
   const Triple tile = problem.tile ? *problem.tile : choose_tile(problem);
   const Triple waves = problem.waves.value_or(Triple{2, 2, 1});
-  Schedule schedule = Schedule()
-                          .tile({{M, tile[0]}, {N, tile[1]}, {K, tile[2]}})
-                          .waves({{M, waves[0]}, {N, waves[1]}, {K, waves[2]}});
-  schedule.bands(M, 4).spread_over_dies();
+  Schedule schedule = tiled(tile, waves);
+  schedule.bands(Dim("M"), 4).spread_over_dies();
   if (problem.instruction) schedule.instruction(*problem.instruction);
 
   const bool is_large =

@@ -17,13 +17,13 @@ constexpr std::int64_t kGroupWaves = 4, kGroupRows = 64;
 constexpr double kProductsPerCycle = 4096, kDecodedPerCycle = 36, kCacheBytesPerCycle = 48,
                  kTileCycles = 2000;
 
-std::int64_t tiles(std::int64_t size, std::int64_t tile) { return (size + tile - 1) / tile; }
 
-bool is_decoded(const Packing& packing) { return packing.format == Format::mxfp4; }
+
+bool is_decoded(const Packing& packing) { return bits_of(packing) < 16; }
 
 /// The bytes of `rows` rows of `depth` elements.
 std::int64_t bytes_of(const Packing& packing, std::int64_t rows, std::int64_t depth) {
-  return rows * depth * (is_decoded(packing) ? 17 : 64) / 32;
+  return rows * depth * (4 * bits_of(packing) + (is_mx(packing.format) ? 1 : 0)) / 32;
 }
 
 /// Rounds of tiles, each as long as the slowest of the tensor cores, decoding and the cache.
@@ -82,9 +82,7 @@ Schedule gemm_schedule_sm_90a(const GemmProblem& problem) {
   const Dim M("M"), N("N"), K("K");
   const Triple tile = problem.tile ? *problem.tile : choose_tile(problem);
   const Triple waves = problem.waves ? *problem.waves : choose_waves(problem, tile);
-  Schedule schedule = Schedule()
-                          .tile({{M, tile[0]}, {N, tile[1]}, {K, tile[2]}})
-                          .waves({{M, waves[0]}, {N, waves[1]}, {K, waves[2]}});
+  Schedule schedule = tiled(tile, waves);
 
   const std::string name = problem.schedule.value_or("producer_consumer");
   if (name != "producer_consumer") {

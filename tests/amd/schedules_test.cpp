@@ -1,0 +1,121 @@
+// Schedules for AMD's chips, run in the emulator against `cpu`.
+#include <algorithm>
+
+#include "common/errors.h"
+#include "common/kernels.h"
+#include "common/matrices.h"
+#include "common/numbers.h"
+#include "fixture.h"
+#include "gated.h"
+#include "runtime/executor.h"
+#include "swell/gemm.h"
+
+namespace swell::test {
+namespace {
+
+using testing::HasSubstr;
+using AmdSchedules = AmdTest;
+
+/// Signed e4m3 numbers from 1/2 to 7/2, whose sums are exact, and a scale of its own for each row.
+PackedMatrix exact_fp8(std::int64_t rows, std::int64_t columns, std::uint64_t seed) {
+  Array data(Scalar::e4m3, {rows, columns}), scales(f32, {rows});
+  for (std::uint64_t& word : data.as<std::uint64_t>()) {
+    seed = seed * 6364136223846793005 + 1442695040888963407;
+    const std::uint64_t bits = seed ^ seed >> 29;
+    word = (bits & 0x8E8E8E8E8E8E8E8E) + 0x3030303030303030 + (bits >> 1 & 0x0808080808080808);
+  }
+  for (std::int64_t row = 0; row < rows; ++row) scales.as<float>()[row] = static_cast<float>(row % 7 + 1) / 8;
+  return {{.format = Format::e4m3, .scaling = Scaling::row}, rows, columns, {std::move(data), std::move(scales)}};
+}
+
+TensorView some_rows(const PackedMatrix& matrix, std::int64_t first, std::int64_t count) {
+  TensorView view(matrix);
+  view.shape[0] = count;
+  for (ArrayView& part : view.parts) {
+    part.data = static_cast<std::byte*>(part.data) + first * (part.shape.size() == 2 ? matrix.columns() : 4);
+    part.shape[0] = count;
+  }
+  return view;
+}
+
+TEST_F(AmdSchedules, FourWaveIsExactOnTheFirstLastAndSomeOtherWorkgroupsOfLargeShapes) {
+  const Device some = runtime::Access::device_of(runtime::make_emulator("gfx950", [](std::int64_t count) {
+    return std::vector<std::int64_t>{0, count * 3 / 7, count * 5 / 8 + 1, count - 1};
+  }));
+  for (const auto& [m, n, k, tile] : {std::array<std::int64_t, 4>{512, 2112, 7168, 64}, {5120, 5120, 8320, 256}, {8192, 8192, 8192, 256}, {9728, 8192, 8320, 256}}) {
+    const PackedMatrix a = exact_fp8(m, k, 1), b = exact_fp8(n, k, 2);
+    const GemmSettings settings = parse_gemm_settings({"schedule=four_wave", "tile=" + std::to_string(tile) + "x" + std::to_string(tile) + "x128"});
+    Array c(bf16, {m, n});
+    std::ranges::fill(c.bytes(), std::byte{0xFF});
+    Gemm(some, settings).run(a, pack_gemm_b(b, "gfx950"), c);
+    int written = 0;
+    for (std::int64_t row = 0; row < m; row += tile) {
+      for (std::int64_t column = 0; column < n; column += tile) {
+        std::uint16_t* const corner = &c.as<std::uint16_t>()[row * n + column];
+        if (*corner == 0xFFFF) continue;
+        const Array expected(bf16, {tile, tile});
+        Gemm(Device::open("cpu")).run(some_rows(a, row, tile), some_rows(b, column, tile), expected);
+        EXPECT_TRUE(Array(ArrayView{corner, bf16, {tile, tile}, {n, 1}}) == expected) << m << " rows, tile at " << row << ", " << column;
+        ++written;
+      }
+    }
+    EXPECT_EQ(written, 4);
+  }
+}
+
+TEST_F(AmdSchedules, AreExactForLoopsOfAnyLength) {
+  for (const std::vector<std::string>& choice : {std::vector<std::string>{"schedule=four_wave"}, {"schedule=simple"}, {"stages=2"}, {"stages=4", "b_layout=row_major"}}) {
+    GemmSettings settings = parse_gemm_settings(choice);
+    settings.tile = {64, 64, 128};
+    settings.dynamic = {K};
+    settings.assume = {K % 64 == 0};
+    const Gemm gemm(Device::open("sim:gfx950"), settings);
+    for (std::int64_t k = 0; k <= 1152; k += k < 512 ? 64 : 128) {
+      const PackedMatrix a = exact_fp8(72, k, 3), b = exact_fp8(104, k, 4);
+      const Array c = poisoned(f32, {72, 104}), expected(f32, {72, 104});
+      gemm.run(a, pack_gemm_b(b, "gfx950", settings), c);
+      Gemm(Device::open("cpu")).run(a, b, expected);
+      EXPECT_TRUE(c == expected) << choice.front() << ", K = " << k;
+    }
+  }
+}
+
+TEST_F(AmdSchedules, GiveTheSameBitsWithEitherOptimizationOff) {
+  const PackedMatrix a = random_mxfp4(40, 544, 1, 125, 129), b = random_mxfp4(160, 544, 2, 125, 129);
+  const Array expected(f32, {40, 160});
+  Gemm(Device::open("cpu")).run(a, b, expected);
+  for (const std::string choice : {"coalesce=on", "coalesce=off", "linearize=off"}) {
+    const GemmSettings settings = parse_gemm_settings({choice, "tile=32x64x256"});
+    const Array c = poisoned(f32, {40, 160});
+    Gemm(Device::open("sim:gfx950"), settings).run(pack_gemm_a(a, "gfx950"), pack_gemm_b(b, "gfx950"), c);
+    EXPECT_TRUE(c == expected) << choice;
+  }
+}
+
+TEST_F(AmdSchedules, RunTheGatedExampleUnchanged) {
+  const PackedMatrix w1 = pack_gemm_b(random_mxfp4(72, 544, 1, 120, 123), "gfx950"), w3 = pack_gemm_b(random_mxfp4(72, 544, 3, 124, 129), "gfx950");
+  const Numbers x = integers(bf16, {37, 544}, 5, -2, 2), bias = integers(bf16, {72}, 6, -3, 3);
+  const auto on = [&](const std::string& device) {
+    Array y = poisoned(bf16, {37, 72});
+    run(Device::open(device), examples::gated_kernel(w1.packing()), examples::gated_schedule_gfx(), {{"x", x}, {"w1", w1}, {"w3", w3}, {"bias", bias}, {"y", y}});
+    return y;
+  };
+  // The approximate sigmoid may move a result to the next bf16.
+  for (const std::string device : {"sim:gfx950", "sim:gfx942"}) EXPECT_TRUE(close_to(on(device), on("cpu"), 0x1p-7)) << device;
+}
+
+TEST_F(AmdSchedules, ThatCannotBeMadeRightAreRefused) {
+  const auto refusal = [](const Schedule& schedule) {
+    return error_of([&] { compile(matmul(), schedule, {"gfx950", {{M, 128}, {N, 128}, {K, 512}}}); });
+  };
+  const Schedule halves = Schedule().tile({{M, 64}, {N, 64}, {K, 64}}).waves({{M, 2}, {N, 2}}).divide(M, 2).stage({"a", "b"}, {.ahead = 1});
+  EXPECT_THAT(refusal(Schedule(halves).stage({"a"}, {.ahead = 2, .slots = 2})), HasSubstr("would overwrite a slot"));
+  EXPECT_THAT(refusal(Schedule(halves).phases({{Work::multiply({{M, 1}})}, {Work::read("a", {{M, 1}})}})), HasSubstr("in phase 2; move one"));
+  EXPECT_THAT(refusal(Schedule(halves).stage({"a"}).phases({{Work::read("a", {{M, 0}})}, {Work::copy("a", {{M, 0}})}})), HasSubstr("before it is copied"));
+  EXPECT_THAT(refusal(Schedule(halves).phases({{Work::multiply({{M, 2}})}})), HasSubstr("no piece 2 along M"));
+  EXPECT_THAT(refusal(Schedule(halves).stage({"a"}, {.by = Role::producer})), HasSubstr("no producer waves"));
+  EXPECT_THAT(refusal(Schedule(halves).instruction(64)), HasSubstr("no matrix instruction of 64 rows; ask for 16"));
+}
+
+}  // namespace
+}  // namespace swell::test
