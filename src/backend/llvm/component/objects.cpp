@@ -24,7 +24,6 @@
 #include <llvm/Support/Signals.h>
 #include <llvm/Support/SourceMgr.h>
 
-#include <array>
 #include <cstdio>
 #include <mutex>
 
@@ -42,9 +41,10 @@ const llvm::Target* set_up_llvm() {
   LLVMInitializeAMDGPUAsmPrinter();
   LLVMInitializeAMDGPUAsmParser();
   LLVMInitializeAMDGPUDisassembler();
-  // Taking a loop's accumulators apart into words makes LLVM move them in every step.
-  const std::array<const char*, 2> options = {"swell", "-amdgpu-codegenprepare-break-large-phis=0"};
-  llvm::cl::ParseCommandLineOptions(options.size(), options.data());
+  // Taking a loop's accumulators apart into words makes LLVM move them in every step. lld resets all options, so
+  // it is the default that must change.
+  llvm::cl::Option* const option = llvm::cl::getRegisteredOptions().lookup("amdgpu-codegenprepare-break-large-phis");
+  if (option != nullptr) static_cast<llvm::cl::opt<bool>*>(option)->setInitialValue(false);
   // LLVM ends the process if a handler returns. Its frames have unwind tables, but run no destructors.
   const auto throw_failure = [](void*, const char* reason, bool) { throw Failure{reason}; };
   llvm::install_fatal_error_handler(throw_failure);
