@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 #include <gmock/gmock.h>
 
-#include <cstdio>
 #include <cstring>
 
 #include "backend/llvm/toolchain.h"
@@ -120,12 +119,11 @@ TEST_F(AmdRuntime, ATileThatSpillsIsRefusedWithOneThatFits) {
   };
   const std::string message = error_of([&] { compile_with("tile=128x256x32"); });
   EXPECT_THAT(message, HasSubstr("does not fit the registers of gfx950 with the tile M=128, K=32, N=256"));
-  int rows = 0, columns = 0;
-  ASSERT_EQ(std::sscanf(message.substr(message.rfind(';')).c_str(), "; the tile M=%d, K=32, N=%d fits", &rows,
-                        &columns),
-            2)
-      << message;
-  EXPECT_NO_THROW(compile_with("tile=" + std::to_string(rows) + "x" + std::to_string(columns) + "x32"));
+  ASSERT_THAT(message, testing::ContainsRegex("; the tile M=[0-9]+, K=32, N=[0-9]+ fits"));
+  const auto named = [&](const char* dim) {
+    return std::to_string(std::stoi(message.substr(message.rfind(dim) + 2)));
+  };
+  EXPECT_NO_THROW(compile_with("tile=" + named("M=") + "x" + named("N=") + "x32"));
 }
 
 class Hip : public AmdRuntime {
