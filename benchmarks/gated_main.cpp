@@ -12,7 +12,8 @@ using namespace swell;
 constexpr std::int64_t kN = 14336, kK = 4096;
 
 PackedMatrix weights(const Device& device, std::int64_t rows) {
-  return pack_gemm_b(quantize(cli::random_normal(bf16, {rows, kK}, rows).view(), Format::mxfp4), device.target());
+  return pack_gemm_b(quantize(cli::random_normal(bf16, {rows, kK}, rows).view(), Format::mxfp4),
+                     device.target());
 }
 
 void measure(const Device& device, std::int64_t m, const PackedMatrix& half, const PackedMatrix& whole) {
@@ -23,12 +24,16 @@ void measure(const Device& device, std::int64_t m, const PackedMatrix& half, con
   const Gemm gemm(device);
   std::vector<cli::Contender> contenders(2);
   for (int set = 0; set < cli::input_set_count(device, kN * kK + 2 * m * kK); ++set) {
-    const DeviceTensor tokens = device.upload(x), w1 = device.upload(half), w3 = device.upload(half), w = device.upload(whole);
-    contenders[0].emplace_back([=](Stream stream) { gated.launch(device, {{"x", tokens}, {"w1", w1}, {"w3", w3}, {"bias", bias}, {"y", y}}, stream); });
+    const DeviceTensor tokens = device.upload(x), w1 = device.upload(half), w3 = device.upload(half),
+                       w = device.upload(whole);
+    contenders[0].emplace_back([=](Stream stream) {
+      gated.launch(device, {{"x", tokens}, {"w1", w1}, {"w3", w3}, {"bias", bias}, {"y", y}}, stream);
+    });
     contenders[1].emplace_back([=](Stream stream) { gemm.launch(tokens, w, c, stream); });
   }
   const std::vector<double> times = cli::time_microseconds(device, contenders);
-  fmt::print("M={}: gated {:.1f} us, gemm {:.1f} us, ratio {:.3f}\n", m, times[0], times[1], times[0] / times[1]);
+  fmt::print("M={}: gated {:.1f} us, gemm {:.1f} us, ratio {:.3f}\n", m, times[0], times[1],
+             times[0] / times[1]);
 }
 
 }  // namespace

@@ -77,7 +77,8 @@ void assume_all(Schedule& schedule, const GemmProblem& problem, const std::vecto
 }
 
 std::int64_t useful_divisor(std::int64_t size) {
-  const auto* divisor = std::ranges::find_if(kUsefulDivisors, [&](std::int64_t each) { return size % each == 0; });
+  const auto* divisor =
+      std::ranges::find_if(kUsefulDivisors, [&](std::int64_t each) { return size % each == 0; });
   return divisor == kUsefulDivisors.end() ? 1 : *divisor;
 }
 
@@ -91,7 +92,8 @@ void assume_what_holds(Schedule& schedule, const GemmProblem& problem, const std
 }
 
 /// What K is, or will be assumed to be a multiple of.
-std::int64_t known_k_multiple(const GemmProblem& problem, const GemmSettings& settings, const std::vector<Dim>& dynamic) {
+std::int64_t known_k_multiple(const GemmProblem& problem, const GemmSettings& settings,
+                              const std::vector<Dim>& dynamic) {
   if (problem.k && !contains(dynamic, Dim("K"))) return *problem.k;
   if (!settings.assume) return useful_divisor(problem.k.value_or(1));
   std::int64_t multiple = 1;

@@ -4,11 +4,15 @@
 
 namespace swell::kernels {
 
-int bits_of(const Packing& packing) { return packing.format == Format::mxfp4 ? 4 : 8 * byte_size(storage_type(packing.format)); }
+int bits_of(const Packing& packing) {
+  return packing.format == Format::mxfp4 ? 4 : 8 * byte_size(storage_type(packing.format));
+}
 
 Schedule tiled(const std::array<std::int64_t, 3>& tile, const std::array<std::int64_t, 3>& waves) {
   const Dim M("M"), N("N"), K("K");
-  return Schedule().tile({{M, tile[0]}, {N, tile[1]}, {K, tile[2]}}).waves({{M, waves[0]}, {N, waves[1]}, {K, waves[2]}});
+  return Schedule()
+      .tile({{M, tile[0]}, {N, tile[1]}, {K, tile[2]}})
+      .waves({{M, waves[0]}, {N, waves[1]}, {K, waves[2]}});
 }
 
 std::int64_t batch_bucket(const GemmProblem& problem) {

@@ -9,8 +9,6 @@ namespace {
 
 using Triple = std::array<std::int64_t, 3>;
 
-
-
 bool has_block_factors(const Packing& packing) {
   return packing.scaling == Scaling::block128 || packing.scaling == Scaling::row_block128;
 }

@@ -17,8 +17,6 @@ constexpr std::int64_t kGroupWaves = 4, kGroupRows = 64;
 constexpr double kProductsPerCycle = 4096, kDecodedPerCycle = 36, kCacheBytesPerCycle = 48,
                  kTileCycles = 2000;
 
-
-
 bool is_decoded(const Packing& packing) { return bits_of(packing) < 16; }
 
 /// The bytes of `rows` rows of `depth` elements.

@@ -17,28 +17,37 @@ Texts with(Texts settings, const Texts& more) {
   return settings;
 }
 
-Texts mxfp4(const Texts& more) { return with({"a=mxfp4", "b=mxfp4", "b_layout=shuffled", "scale_layout=shuffled"}, more); }
+Texts mxfp4(const Texts& more) {
+  return with({"a=mxfp4", "b=mxfp4", "b_layout=shuffled", "scale_layout=shuffled"}, more);
+}
 Texts dynamic(const Texts& settings) { return with(settings, {"dynamic=M,N,K", "assume=M%32,N%32,K%256"}); }
 
 class Loop {
  public:
-  explicit Loop(const Texts& settings, std::int64_t size = 1024, std::int64_t k = 8192, const std::string& target = "gfx950")
-      : kernel_(compile_gemm(target, parse_gemm_settings(settings), {{Dim("M"), size}, {Dim("N"), size}, {Dim("K"), k}})),
+  explicit Loop(const Texts& settings, std::int64_t size = 1024, std::int64_t k = 8192,
+                const std::string& target = "gfx950")
+      : kernel_(compile_gemm(target, parse_gemm_settings(settings),
+                             {{Dim("M"), size}, {Dim("N"), size}, {Dim("K"), k}})),
         instructions_(runtime::steady_loop(amdgpu::CodeObject(kernel_.binary()))) {}
 
   /// The instructions that start with `start` and hold `part`.
   std::int64_t count(std::string_view start, std::string_view part = "") const {
-    return std::ranges::count_if(instructions_, [&](const std::string& text) { return text.starts_with(start) && text.find(part) != std::string::npos; });
+    return std::ranges::count_if(instructions_, [&](const std::string& text) {
+      return text.starts_with(start) && text.find(part) != std::string::npos;
+    });
   }
   std::int64_t copies(const std::string& width) const { return count("buffer_load_" + width + " ", " lds"); }
-  std::int64_t loads(const std::string& width) const { return count("buffer_load_" + width + " ") - copies(width); }
+  std::int64_t loads(const std::string& width) const {
+    return count("buffer_load_" + width + " ") - copies(width);
+  }
 
   /// The global accesses whose vector offset the loop itself writes.
   std::int64_t computed_addresses() const {
     return std::ranges::count_if(instructions_, [&](const std::string& text) {
       if (!text.starts_with("buffer_load")) return false;
       const std::size_t end = text.find(", s["), begin = text.rfind(' ', end);
-      return count("v_", text.substr(begin, end - begin) + ",") > count("v_", "," + text.substr(begin, end - begin) + ",");
+      return count("v_", text.substr(begin, end - begin) + ",") >
+             count("v_", "," + text.substr(begin, end - begin) + ",");
     });
   }
 
@@ -61,7 +70,8 @@ TEST_F(Loops, OfRunTimeSizesHaveTheWideLoadsOfKnownOnes) {
     EXPECT_EQ(loop.copies("dwordx4"), 4);
     EXPECT_EQ(loop.copies("dword"), 1);
     EXPECT_EQ(loop.count("buffer_") + loop.count("global_"), 15);
-    for (const char* glue : {"ds_read_u8", "ds_read_u16", "v_perm", "v_lshrrev", "v_bfe", "v_and"}) EXPECT_EQ(loop.count(glue), 0) << glue;
+    for (const char* glue : {"ds_read_u8", "ds_read_u16", "v_perm", "v_lshrrev", "v_bfe", "v_and"})
+      EXPECT_EQ(loop.count(glue), 0) << glue;
     EXPECT_GT(loop.count("v_mfma", "op_sel:[1,1,0]"), 0);
   }
 }
@@ -88,9 +98,12 @@ TEST_F(Loops, AdvanceTheirAddressesInScalarRegisters) {
 }
 
 TEST_F(Loops, OfTheFourWaveScheduleHaveTheirCountsInEveryLayout) {
-  const auto fp8 = [](const std::string& layout) { return Texts{"a=e4m3", "b=e4m3", "scales=row", "b_layout=" + layout}; };
+  const auto fp8 = [](const std::string& layout) {
+    return Texts{"a=e4m3", "b=e4m3", "scales=row", "b_layout=" + layout};
+  };
   const Loop plain(fp8("row_major"), 8192);
-  for (const Loop& loop : {plain, Loop(fp8("k_major"), 8192), Loop(fp8("shuffled"), 8192), Loop(dynamic(fp8("shuffled")), 8192)}) {
+  for (const Loop& loop : {plain, Loop(fp8("k_major"), 8192), Loop(fp8("shuffled"), 8192),
+                           Loop(dynamic(fp8("shuffled")), 8192)}) {
     EXPECT_EQ(loop.count("v_mfma_f32_16x16x128_f8f6f4 a["), 64);
     EXPECT_EQ(loop.copies("dwordx4"), 16);
     EXPECT_EQ(loop.count("ds_read_b128"), 32);
@@ -100,23 +113,27 @@ TEST_F(Loops, OfTheFourWaveScheduleHaveTheirCountsInEveryLayout) {
     EXPECT_EQ(loop.explain().shared_bytes, 8 * 16384);
     EXPECT_THAT(to_string(loop.explain()), HasSubstr("shared reads have no bank conflicts"));
   }
-  for (const std::string layout : {"k_major", "shuffled"}) EXPECT_LE(Loop(fp8(layout), 8192).size(), plain.size()) << layout;
+  for (const std::string layout : {"k_major", "shuffled"})
+    EXPECT_LE(Loop(fp8(layout), 8192).size(), plain.size()) << layout;
 }
 
 TEST_F(Loops, SpillNothingAtTheLargestTiles) {
-  for (const std::string tile : {"256x224x256", "256x256x256"}) EXPECT_EQ(Loop(dynamic(mxfp4({"tile=" + tile})), 8192).explain().spill_bytes, 0) << tile;
+  for (const std::string tile : {"256x224x256", "256x256x256"})
+    EXPECT_EQ(Loop(dynamic(mxfp4({"tile=" + tile})), 8192).explain().spill_bytes, 0) << tile;
   EXPECT_EQ(Loop({"a=bf16", "b=bf16"}, 8192).explain().spill_bytes, 0);
 }
 
 TEST_F(Loops, UseTheInstructionThatIsAskedForOrThatTheChipHas) {
-  EXPECT_EQ(Loop(mxfp4({"tile=64x64x256", "instruction=32x32"})).count("v_mfma_scale_f32_32x32x64_f8f6f4"), 4);
+  EXPECT_EQ(Loop(mxfp4({"tile=64x64x256", "instruction=32x32"})).count("v_mfma_scale_f32_32x32x64_f8f6f4"),
+            4);
   EXPECT_GT(Loop({"a=e4m3fnuz", "b=e4m3fnuz"}, 64, 1024, "gfx942").count("v_mfma_f32_16x16x32_fp8_fp8"), 0);
   EXPECT_GT(Loop(mxfp4({}), 64, 1024, "gfx942").count("v_mfma_f32_16x16x16_bf16"), 0);
   EXPECT_EQ(Loop(mxfp4({"tile=128x128x256", "waves=2x4"})).count("s_setprio"), 2);
 }
 
 TEST_F(Loops, ThatDoNotFitAreRefusedWithTheNumbers) {
-  EXPECT_THAT(error_of([] { Loop({"tile=256x256x128"}, 4096, 4096, "gfx942"); }), testing::AllOf(HasSubstr("65536"), HasSubstr("smaller tiles")));
+  EXPECT_THAT(error_of([] { Loop({"tile=256x256x128"}, 4096, 4096, "gfx942"); }),
+              testing::AllOf(HasSubstr("65536"), HasSubstr("smaller tiles")));
   EXPECT_THAT(error_of([] { Loop({"tile=512x256x32", "stages=2"}); }), HasSubstr("registers"));
 }
 

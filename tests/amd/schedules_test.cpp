@@ -25,7 +25,8 @@ PackedMatrix exact_fp8(std::int64_t rows, std::int64_t columns, std::uint64_t se
     word = (bits & 0x8E8E8E8E8E8E8E8E) + 0x3030303030303030 + (bits >> 1 & 0x0808080808080808);
   }
   for (std::int64_t row = 0; row < rows; ++row) scales.as<float>()[row] = static_cast<float>(row % 7 + 1) / 8;
-  return {{.format = Format::e4m3, .scaling = Scaling::row}, rows, columns, {std::move(data), std::move(scales)}};
+  return {
+      {.format = Format::e4m3, .scaling = Scaling::row}, rows, columns, {std::move(data), std::move(scales)}};
 }
 
 TensorView some_rows(const PackedMatrix& matrix, std::int64_t first, std::int64_t count) {
@@ -42,9 +43,13 @@ TEST_F(AmdSchedules, FourWaveIsExactOnTheFirstLastAndSomeOtherWorkgroupsOfLargeS
   const Device some = runtime::Access::device_of(runtime::make_emulator("gfx950", [](std::int64_t count) {
     return std::vector<std::int64_t>{0, count * 3 / 7, count * 5 / 8 + 1, count - 1};
   }));
-  for (const auto& [m, n, k, tile] : {std::array<std::int64_t, 4>{512, 2112, 7168, 64}, {5120, 5120, 8320, 256}, {8192, 8192, 8192, 256}, {9728, 8192, 8320, 256}}) {
+  for (const auto& [m, n, k, tile] : {std::array<std::int64_t, 4>{512, 2112, 7168, 64},
+                                      {5120, 5120, 8320, 256},
+                                      {8192, 8192, 8192, 256},
+                                      {9728, 8192, 8320, 256}}) {
     const PackedMatrix a = exact_fp8(m, k, 1), b = exact_fp8(n, k, 2);
-    const GemmSettings settings = parse_gemm_settings({"schedule=four_wave", "tile=" + std::to_string(tile) + "x" + std::to_string(tile) + "x128"});
+    const GemmSettings settings = parse_gemm_settings(
+        {"schedule=four_wave", "tile=" + std::to_string(tile) + "x" + std::to_string(tile) + "x128"});
     Array c(bf16, {m, n});
     std::ranges::fill(c.bytes(), std::byte{0xFF});
     Gemm(some, settings).run(a, pack_gemm_b(b, "gfx950"), c);
@@ -55,7 +60,8 @@ TEST_F(AmdSchedules, FourWaveIsExactOnTheFirstLastAndSomeOtherWorkgroupsOfLargeS
         if (*corner == 0xFFFF) continue;
         const Array expected(bf16, {tile, tile});
         Gemm(Device::open("cpu")).run(some_rows(a, row, tile), some_rows(b, column, tile), expected);
-        EXPECT_TRUE(Array(ArrayView{corner, bf16, {tile, tile}, {n, 1}}) == expected) << m << " rows, tile at " << row << ", " << column;
+        EXPECT_TRUE(Array(ArrayView{corner, bf16, {tile, tile}, {n, 1}}) == expected)
+            << m << " rows, tile at " << row << ", " << column;
         ++written;
       }
     }
@@ -64,7 +70,10 @@ TEST_F(AmdSchedules, FourWaveIsExactOnTheFirstLastAndSomeOtherWorkgroupsOfLargeS
 }
 
 TEST_F(AmdSchedules, AreExactForLoopsOfAnyLength) {
-  for (const std::vector<std::string>& choice : {std::vector<std::string>{"schedule=four_wave"}, {"schedule=simple"}, {"stages=2"}, {"stages=4", "b_layout=row_major"}}) {
+  for (const std::vector<std::string>& choice : {std::vector<std::string>{"schedule=four_wave"},
+                                                 {"schedule=simple"},
+                                                 {"stages=2"},
+                                                 {"stages=4", "b_layout=row_major"}}) {
     GemmSettings settings = parse_gemm_settings(choice);
     settings.tile = {64, 64, 128};
     settings.dynamic = {K};
@@ -93,28 +102,41 @@ TEST_F(AmdSchedules, GiveTheSameBitsWithEitherOptimizationOff) {
 }
 
 TEST_F(AmdSchedules, RunTheGatedExampleUnchanged) {
-  const PackedMatrix w1 = pack_gemm_b(random_mxfp4(72, 544, 1, 120, 123), "gfx950"), w3 = pack_gemm_b(random_mxfp4(72, 544, 3, 124, 129), "gfx950");
+  const PackedMatrix w1 = pack_gemm_b(random_mxfp4(72, 544, 1, 120, 123), "gfx950"),
+                     w3 = pack_gemm_b(random_mxfp4(72, 544, 3, 124, 129), "gfx950");
   const Numbers x = integers(bf16, {37, 544}, 5, -2, 2), bias = integers(bf16, {72}, 6, -3, 3);
   const auto on = [&](const std::string& device) {
     Array y = poisoned(bf16, {37, 72});
-    run(Device::open(device), examples::gated_kernel(w1.packing()), examples::gated_schedule_gfx(), {{"x", x}, {"w1", w1}, {"w3", w3}, {"bias", bias}, {"y", y}});
+    run(Device::open(device), examples::gated_kernel(w1.packing()), examples::gated_schedule_gfx(),
+        {{"x", x}, {"w1", w1}, {"w3", w3}, {"bias", bias}, {"y", y}});
     return y;
   };
   // The approximate sigmoid may move a result to the next bf16.
-  for (const std::string device : {"sim:gfx950", "sim:gfx942"}) EXPECT_TRUE(close_to(on(device), on("cpu"), 0x1p-7)) << device;
+  for (const std::string device : {"sim:gfx950", "sim:gfx942"})
+    EXPECT_TRUE(close_to(on(device), on("cpu"), 0x1p-7)) << device;
 }
 
 TEST_F(AmdSchedules, ThatCannotBeMadeRightAreRefused) {
   const auto refusal = [](const Schedule& schedule) {
     return error_of([&] { compile(matmul(), schedule, {"gfx950", {{M, 128}, {N, 128}, {K, 512}}}); });
   };
-  const Schedule halves = Schedule().tile({{M, 64}, {N, 64}, {K, 64}}).waves({{M, 2}, {N, 2}}).divide(M, 2).stage({"a", "b"}, {.ahead = 1});
-  EXPECT_THAT(refusal(Schedule(halves).stage({"a"}, {.ahead = 2, .slots = 2})), HasSubstr("would overwrite a slot"));
-  EXPECT_THAT(refusal(Schedule(halves).phases({{Work::multiply({{M, 1}})}, {Work::read("a", {{M, 1}})}})), HasSubstr("in phase 2; move one"));
-  EXPECT_THAT(refusal(Schedule(halves).stage({"a"}).phases({{Work::read("a", {{M, 0}})}, {Work::copy("a", {{M, 0}})}})), HasSubstr("before it is copied"));
-  EXPECT_THAT(refusal(Schedule(halves).phases({{Work::multiply({{M, 2}})}})), HasSubstr("no piece 2 along M"));
+  const Schedule halves = Schedule()
+                              .tile({{M, 64}, {N, 64}, {K, 64}})
+                              .waves({{M, 2}, {N, 2}})
+                              .divide(M, 2)
+                              .stage({"a", "b"}, {.ahead = 1});
+  EXPECT_THAT(refusal(Schedule(halves).stage({"a"}, {.ahead = 2, .slots = 2})),
+              HasSubstr("would overwrite a slot"));
+  EXPECT_THAT(refusal(Schedule(halves).phases({{Work::multiply({{M, 1}})}, {Work::read("a", {{M, 1}})}})),
+              HasSubstr("in phase 2; move one"));
+  EXPECT_THAT(refusal(Schedule(halves).stage({"a"}).phases(
+                  {{Work::read("a", {{M, 0}})}, {Work::copy("a", {{M, 0}})}})),
+              HasSubstr("before it is copied"));
+  EXPECT_THAT(refusal(Schedule(halves).phases({{Work::multiply({{M, 2}})}})),
+              HasSubstr("no piece 2 along M"));
   EXPECT_THAT(refusal(Schedule(halves).stage({"a"}, {.by = Role::producer})), HasSubstr("no producer waves"));
-  EXPECT_THAT(refusal(Schedule(halves).instruction(64)), HasSubstr("no matrix instruction of 64 rows; ask for 16"));
+  EXPECT_THAT(refusal(Schedule(halves).instruction(64)),
+              HasSubstr("no matrix instruction of 64 rows; ask for 16"));
 }
 
 }  // namespace

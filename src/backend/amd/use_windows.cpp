@@ -72,7 +72,8 @@ void use_window(ir::Op& op, ir::Builder& builder, const ir::ValueSet& running) {
         std::ranges::none_of(op.guards, [&](const Expr& guard) { return index::mentions(guard, advances); });
     const Expr moving = index::split(own, advances).wanted;
     // LLVM omits a wait state after a wide store whose scalar offset is a register.
-    if (steady && op.code != Opcode::store && moving.as_symbol() && (own - moving).range().low >= 0) shared = moving;
+    if (steady && op.code != Opcode::store && moving.as_symbol() && (own - moving).range().low >= 0)
+      shared = moving;
     // A direct load would add its immediate to the shared address too.
     if (op.code != Opcode::direct_load) immediate = own.constant() % kImmediateLimit;
   }

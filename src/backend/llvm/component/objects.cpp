@@ -41,9 +41,10 @@ const llvm::Target* set_up_llvm() {
   LLVMInitializeAMDGPUAsmPrinter();
   LLVMInitializeAMDGPUAsmParser();
   LLVMInitializeAMDGPUDisassembler();
-  // Taking a loop's accumulators apart into words makes LLVM move them in every step. lld resets all options, so
-  // it is the default that must change.
-  llvm::cl::Option* const option = llvm::cl::getRegisteredOptions().lookup("amdgpu-codegenprepare-break-large-phis");
+  // Taking a loop's accumulators apart into words makes LLVM move them in every step. lld resets all options,
+  // so it is the default that must change.
+  llvm::cl::Option* const option =
+      llvm::cl::getRegisteredOptions().lookup("amdgpu-codegenprepare-break-large-phis");
   if (option != nullptr) static_cast<llvm::cl::opt<bool>*>(option)->setInitialValue(false);
   // LLVM ends the process if a handler returns. Its frames have unwind tables, but run no destructors.
   const auto throw_failure = [](void*, const char* reason, bool) { throw Failure{reason}; };
