@@ -7,10 +7,15 @@
 
 namespace swell::test {
 
+std::string DeviceTest::device_name() {
+  const char* other = std::getenv("SWELL_TEST_SIMULATOR");
+  return other != nullptr && GetParam() == "sim:sm_90a" ? other : GetParam();
+}
+
 void DeviceTest::SetUp() {
   if (on_amd() && !amdgpu::has_toolchain()) GTEST_SKIP() << "This test needs the LLVM component.";
   try {
-    device_ = Device::open(GetParam());
+    device_ = Device::open(device_name());
   } catch (const Error& error) {
     if (!on_gpu() || std::getenv("SWELL_REQUIRE_GPU") != nullptr) FAIL() << error.what();
     GTEST_SKIP() << "This test needs a GPU, and there is none: " << error.what();

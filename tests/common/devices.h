@@ -17,8 +17,8 @@ class DeviceTest : public testing::TestWithParam<std::string> {
 
   const Device& device() const { return *device_; }
   bool on_cpu() const { return GetParam() == "cpu"; }
-  bool on_simulator() const { return GetParam() == "sim:sm_90a"; }
-  bool on_amd() const { return GetParam().starts_with("sim:gfx"); }
+  bool on_simulator() const { return device_name() == "sim:sm_90a"; }
+  bool on_amd() const { return device_name().starts_with("sim:gfx"); }
   bool on_gpu() const { return GetParam() == "cuda"; }
 
   /// As swell::run, and gives the kernel that ran. It also calls `expect_assembles`.
@@ -29,6 +29,10 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   void expect_assembles(const CompiledKernel& kernel) const;
 
  private:
+  /// For a search by hand, SWELL_TEST_SIMULATOR=sim:gfx950 puts that device in the place of sim:sm_90a. Tests
+  /// that need producers or clusters, or that look into PTX, then fail.
+  static std::string device_name();
+
   std::optional<Device> device_;
 };
 
