@@ -47,6 +47,8 @@ std::vector<Operation<double>> float_operations(Scalar type) {
        SAME(-a),
        SAME(a + 0),
        SAME(0 - a),
+       SAME((0 - a) * b),
+       SAME((-b + 0) * a),
        SAME(a * 0),
        SAME(a / 3),
        {"abs", [](const Tile& a, const Tile&) { return abs(a); },

@@ -41,6 +41,8 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {Opcode::log2, "@log2", "", ""},
 });
 
+constexpr std::string_view kFloatZero = "zeroinitializer";
+
 /// How an intrinsic's name spells a type.
 std::string mangled(const ir::Type& type) {
   const std::string element =
@@ -66,7 +68,7 @@ class ArithmeticPrinter {
                             op_.get<ir::Bits>().value);
       case Opcode::reciprocal:
         return out_.compute(name_, "fdiv float 1.0, {}, !fpmath !{{float 2.5}}", operand(0).name);
-      default: return is_float(source().element) ? from_table(operand(op_.operands.size() - 1)) : integer();
+      default: return is_float(source().element) ? floating() : integer();
     }
   }
 
@@ -82,6 +84,7 @@ class ArithmeticPrinter {
   }
 
   Typed constant() const {
+    if (is_float(type_.element) && op_.get<ir::Bits>().value == 0) return {name_, std::string(kFloatZero)};
     const std::string element = type_name({type_.element}),
                       bits = fmt::format("i{}",
                                          type_.element == Scalar::boolean ? 1 : 8 * byte_size(type_.element));
@@ -99,6 +102,24 @@ class ArithmeticPrinter {
     return out_.call("i32", "amdgcn.readfirstlane.i32", {out_.compute("i32", "lshr {}, 6", thread.text())});
   }
 
+  /// An integer as an f32 whose last bit says whether any were lost, so that it can be rounded again. LLVM's
+  /// own way to bf16 rounds to nearest twice.
+  Typed rounded_to_odd(const Typed& value, Scalar from) {
+    const Typed nearest = cast(value, from, Scalar::f32), back = cast(nearest, Scalar::f32, from);
+    const auto magnitude = [&](const Typed& x) {
+      return is_signed_integer(from) ? out_.call(x.type, "abs." + x.type, {x, {"i1", "false"}}) : x;
+    };
+    const Typed exact = magnitude(value), rounded = magnitude(back);
+    const auto one_if = [&](const char* relation) {
+      return out_.convert("zext", out_.compute("i1", "icmp {} {}, {}", relation, rounded.text(), exact.name),
+                          "i32");
+    };
+    const Typed bits = out_.convert("bitcast", nearest, "i32"),
+                toward_zero = out_.compute("i32", "sub {}, {}", bits.text(), one_if("ugt").name);
+    return out_.convert("bitcast", out_.compute("i32", "or {}, {}", toward_zero.text(), one_if("ne").name),
+                        "float");
+  }
+
   Typed cast(const Typed& value, Scalar from, Scalar to) {
     const std::string name = type_name(ir::vector_of(to, type_.width));
     if (to == Scalar::boolean)
@@ -110,6 +131,7 @@ class ArithmeticPrinter {
     if (is_float(from))
       return out_.call(name, fmt::format("fpto{}i.sat.{}.f32", is_signed_integer(to) ? "s" : "u", name),
                        {value});
+    if (to == Scalar::bf16 && byte_size(from) >= 4) return cast(rounded_to_odd(value, from), Scalar::f32, to);
     if (is_float(to)) return out_.convert(is_signed_integer(from) ? "sitofp" : "uitofp", value, name);
     return out_.convert(byte_size(to) < byte_size(from) ? "trunc"
                         : is_signed_integer(from)       ? "sext"
@@ -124,8 +146,8 @@ class ArithmeticPrinter {
     return out_.convert("bitcast", vector, name_);
   }
 
-  /// With `last` for its last operand.
-  Typed from_table(const Typed& last) {
+  /// With these for its operands. A unary operation has the same for both.
+  Typed from_table(const Typed& first, const Typed& last) {
     const auto* spelling = std::ranges::find(kSpellings, op_.code, &Spelling::code);
     ensure(spelling != kSpellings.end(), "an operation has no spelling in LLVM IR");
     const Scalar element = source().element;
@@ -135,9 +157,20 @@ class ArithmeticPrinter {
     const bool binary = op_.operands.size() == 2;
     if (name.front() == '@')
       return out_.call(name_, fmt::format("{}.{}", name.substr(1), mangled(type_)),
-                       binary ? std::vector{operand(0), last} : std::vector{last});
-    return binary ? out_.compute(name_, "{} {}, {}", name, operand(0).text(), last.name)
+                       binary ? std::vector{first, last} : std::vector{last});
+    return binary ? out_.compute(name_, "{} {}, {}", name, first.text(), last.name)
                   : out_.compute(name_, "{} {}", name, last.text());
+  }
+
+  /// LLVM 22 selects 0 - x as -x, which is wrong for x = 0, and it makes the same of -x + 0. So it must not
+  /// see the zero.
+  Typed floating() {
+    const auto hidden = [&](const Typed& value) {
+      if (value.name != kFloatZero || (op_.code != Opcode::add && op_.code != Opcode::subtract)) return value;
+      return out_.compute(name_, R"(call {} asm "", "=v,0"({}))", name_, value.text());
+    };
+    const Typed first = hidden(operand(0));
+    return from_table(first, hidden(operand(op_.operands.size() - 1)));
   }
 
   /// LLVM leaves undefined what we define: wide shifts, division by zero, and the quotient that overflows.
@@ -151,13 +184,15 @@ class ArithmeticPrinter {
     if (op_.code == Opcode::shift_left || op_.code == Opcode::shift_right) {
       const Typed fits = compare("ult", operand(1), bits);
       if (is_signed && op_.code == Opcode::shift_right)
-        return from_table(select(fits, operand(1), number(bits - 1)));
-      return select(fits, from_table(operand(1)), number(0));
+        return from_table(operand(0), select(fits, operand(1), number(bits - 1)));
+      return select(fits, from_table(operand(0), operand(1)), number(0));
     }
-    if (op_.code != Opcode::divide && op_.code != Opcode::remainder) return from_table(operand(1));
+    if (op_.code != Opcode::divide && op_.code != Opcode::remainder)
+      return from_table(operand(0), operand(1));
     const Typed by_zero = compare("eq", operand(1), 0),
                 by_minus_one = is_signed ? compare("eq", operand(1), -1) : Typed{"i1", "false"};
-    const Typed result = from_table(select(by_zero, number(1), select(by_minus_one, number(1), operand(1))));
+    const Typed result =
+        from_table(operand(0), select(by_zero, number(1), select(by_minus_one, number(1), operand(1))));
     if (op_.code == Opcode::remainder) return select(by_zero, operand(0), result);
     return select(by_zero, number(0), select(by_minus_one, negated(), result));
   }
