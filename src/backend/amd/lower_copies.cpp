@@ -72,6 +72,8 @@ void lower_copy(ThreadBuilder& builder, const ir::Op& op, const Expr& slot) {
     const std::vector<Expr> local =
         coordinates_at(array, unswizzled(builder, offset, array.layout.swizzle_bytes, copy.lane_bytes) /
                                   byte_size(array.element));
+    // An element that is wider than a lane's share is copied in parts.
+    const Expr part = copy.lane_bytes < byte_size(array.element) ? offset % byte_size(array.element) : Expr();
     std::vector<Expr> indices = builder.at(op.indices), guards = builder.at(op.guards);
     guards.push_back(array.bytes() - 1 - offset);
     for (std::size_t position = 0; position < order.size(); ++position) {
@@ -82,7 +84,7 @@ void lower_copy(ThreadBuilder& builder, const ir::Op& op, const Expr& slot) {
     }
     builder.add({Opcode::direct_load,
                  {},
-                 {builder.global_address(copy.buffer, indices),
+                 {builder.global_address(copy.buffer, indices) + part,
                   builder.array_address(op.operands.front(), slot) + start},
                  ir::Access{.buffer = copy.buffer, .lane_bytes = copy.lane_bytes},
                  index::simplify_conditions(guards)});
