@@ -88,7 +88,11 @@ class Pipeliner {
         schedule_(schedule),
         placements_(placements),
         before_(before),
-        at_top_(function_, early_, loop.location) {}
+        at_top_(function_, early_, loop.location) {
+    for (const ir::Op& op : body_.ops) {
+      if (op.code == Opcode::drain) inner_rings_.insert(op.get<ir::RingUse>().ring);
+    }
+  }
 
   /// Gives the rings in which copies may be left over after the loop.
   std::vector<int> run(bool counted) {
@@ -114,7 +118,9 @@ class Pipeliner {
     std::map<std::pair<int, int>, std::vector<ir::Op>> copies;
     std::erase_if(body_.ops, [&](const ir::Op& op) {
       const int ring = ring_filled_by(op, placements_);
-      if (ring < 0 || function_.rings[ring].by_producer || function_.rings[ring].ahead == 0) return false;
+      if (ring < 0 || function_.rings[ring].by_producer || function_.rings[ring].ahead == 0 ||
+          inner_rings_.contains(ring))
+        return false;
       copies[{function_.rings[ring].copy_phase, ring}].push_back(op);
       return true;
     });
@@ -169,7 +175,7 @@ class Pipeliner {
     const auto* access = op.code == Opcode::load ? &op.get<ir::Access>() : nullptr;
     if (access != nullptr && access->buffer == ir::kSharedMemory) {
       const int number = placements_.at(op.operands.front()).ring;
-      if (number < 0 || function_.rings[number].read_ahead == 0) return {};
+      if (number < 0 || function_.rings[number].read_ahead == 0 || inner_rings_.contains(number)) return {};
       if (taken_early_.insert(number).second)
         before_.add({.code = Opcode::take, .attribute = ir::RingUse{number}});
       return {function_.rings[number].read_ahead, function_.rings[number].name, schedule_.phases.location};
@@ -211,6 +217,8 @@ class Pipeliner {
   ir::Builder& before_;
   ir::Builder at_top_;
   std::set<int> taken_early_;
+  /// The rings of inner loops. What the body does with them is a prologue, and ahead already.
+  std::set<int> inner_rings_;
 };
 
 }  // namespace
