@@ -74,11 +74,12 @@ class Chooser {
     return fits ? std::optional(source) : std::nullopt;
   }
 
-  /// The first instruction that takes the sources, by preference one that a wave's share of the step is a
-  /// multiple of.
+  /// The first instruction that takes the sources, by preference one that each piece of a wave's share of
+  /// the step is a multiple of.
   std::optional<int> find(const ir::Op& product, const Sources& sources, bool must_fit) const {
     const ir::Dimension& summed = function_.dimensions[product.get<ir::Product>().dim];
-    const std::int64_t groups = lang::number_for(schedule_.waves, summed.name, 1);
+    const std::int64_t pieces =
+        lang::number_for(schedule_.waves, summed.name, 1) * lang::number_for(schedule_.cut, summed.name, 1);
     int rows = schedule_.instruction_rows.value;
     if (rows == 0) rows = target_.matrices.front().rows;
     const auto found = std::ranges::find_if(target_.matrices, [&](const target::MatrixInstruction& matrix) {
@@ -87,7 +88,7 @@ class Chooser {
                (source.scales == kNoValue || !matrix.scales.a.empty());
       };
       return matrix.rows == rows && std::ranges::all_of(sources, takes) &&
-             (!must_fit || summed.tile % (groups * matrix.depth) == 0);
+             (!must_fit || summed.tile % (pieces * matrix.depth) == 0);
     });
     return found == target_.matrices.end() ? std::nullopt
                                            : std::optional<int>(found - target_.matrices.begin());
