@@ -108,13 +108,14 @@ ProductPlan plan_product(const ir::Function& function, const ir::Op& product, bo
     const std::string& name = function.dimensions[axis.dim].name;
     return fmt::format("{}: tile {}, waves {}", name, axis.extent, lang::number_for(schedule.waves, name, 1));
   };
-  fail_at(
-      schedule.waves.empty() ? product.location : schedule.waves.begin()->second.location,
-      "the mma at {} ({}; {}; {}) does not fit {}'s matrix instruction: one of the first two needs a "
-      "multiple of {} "
-      "waves and of {} elements for each wave, the other a multiple of {} for each wave, and the third of {}",
-      to_string(product.location), describe(free[0]), describe(free[1]), describe(depth), target.name,
-      target.group_waves, matrix.rows / target.group_waves, matrix.column_unit, matrix.depth);
+  const std::string groups =
+      target.group_waves > 1 ? fmt::format("{} waves and of ", target.group_waves) : "";
+  fail_at(schedule.waves.empty() ? product.location : schedule.waves.begin()->second.location,
+          "the mma at {} ({}; {}; {}) does not fit {}'s matrix instruction: one of the first two needs a "
+          "multiple of {}{} elements for each wave, the other a multiple of {} for each wave, and the third "
+          "of {}",
+          to_string(product.location), describe(free[0]), describe(free[1]), describe(depth), target.name,
+          groups, matrix.rows / target.group_waves, matrix.column_unit, matrix.depth);
 }
 
 }  // namespace swell::passes

@@ -113,8 +113,9 @@ TEST_F(Loops, OfTheFourWaveScheduleHaveTheirCountsInEveryLayout) {
     EXPECT_EQ(loop.explain().shared_bytes, 8 * 16384);
     EXPECT_THAT(to_string(loop.explain()), HasSubstr("shared reads have no bank conflicts"));
   }
+  // A row-major b shares a's running offset. One with a stride of its own costs a scalar add and a minimum.
   for (const std::string layout : {"k_major", "shuffled"})
-    EXPECT_LE(Loop(fp8(layout), 8192).size(), plain.size()) << layout;
+    EXPECT_LE(Loop(fp8(layout), 8192).size(), plain.size() + 2) << layout;
 }
 
 TEST_F(Loops, SpillNothingAtTheLargestTiles) {

@@ -116,6 +116,34 @@ TEST_F(AmdSchedules, RunTheGatedExampleUnchanged) {
     EXPECT_TRUE(close_to(on(device), on("cpu"), 0x1p-7)) << device;
 }
 
+TEST_F(AmdSchedules, TakeTransposedOperandsThroughTransposingReads) {
+  KernelBuilder builder("transposed");
+  const Tensor a = builder.input("a", bf16, {K, M}), b = builder.input("b", bf16, {K, N});
+  write(builder.output("c", f32, {M, N}),
+        iterate(K, zeros(f32, {M, N}), [&](const Tile& sum) { return mma(read(a), read(b), sum); }));
+  const Kernel kernel = builder.finish();
+  const Numbers x = integers(bf16, {200, 72}, 1, -5, 5), y = integers(bf16, {200, 136}, 2, -5, 5);
+  const Array expected = tabulate(f32, {72, 136}, [&](int m, int n) {
+    return sum_over(0, 200, [&](int k) { return x(k, m) * y(k, n); });
+  });
+  for (const std::string chip : {"gfx950", "gfx942"}) {
+    for (const int rows : {16, 32}) {
+      const Schedule schedule = Schedule()
+                                    .tile({{M, 64}, {N, 64}, {K, 64}})
+                                    .waves({{M, 2}, {N, 2}, {K, chip == "gfx950" ? 2 : 1}})
+                                    .stage({"a", "b"}, {.ahead = 1})
+                                    .instruction(rows)
+                                    .persistent();
+      const CompiledKernel compiled = compile(kernel, schedule, {chip, {{M, 72}, {N, 136}, {K, 200}}});
+      const Array c = poisoned(f32, {72, 136});
+      compiled.run(Device::open("sim:" + chip), {{"a", x}, {"b", y}, {"c", c}});
+      EXPECT_TRUE(c == expected) << chip << ", " << rows << " rows";
+      EXPECT_EQ(compiled.text(Form::assembly).find("ds_read_b64_tr_b16") != std::string::npos,
+                chip == "gfx950");
+    }
+  }
+}
+
 TEST_F(AmdSchedules, ThatCannotBeMadeRightAreRefused) {
   const auto refusal = [](const Schedule& schedule) {
     return error_of([&] { compile(matmul(), schedule, {"gfx950", {{M, 128}, {N, 128}, {K, 512}}}); });

@@ -139,6 +139,7 @@ class Arithmetic : public DeviceTest {
   }
 };
 SWELL_ON_EVERY_DEVICE(Arithmetic);
+SWELL_ON_AMD_EMULATORS(Arithmetic);
 
 TEST_P(Arithmetic, OnF32RoundsEachOperationOnce) { check(f32, float_operations(f32)); }
 TEST_P(Arithmetic, OnF16RoundsEachOperationOnce) { check(f16, float_operations(f16)); }

@@ -60,6 +60,7 @@ class Casts : public DeviceTest {
   }
 };
 SWELL_ON_EVERY_DEVICE(Casts);
+SWELL_ON_AMD_EMULATORS(Casts);
 
 TEST_P(Casts, RoundToEvenAndSaturateBetweenAllTypes) {
   for (const Scalar from : kTypes) check_from(from, Schedule().tile({{N, 32}}));

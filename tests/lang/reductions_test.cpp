@@ -50,6 +50,7 @@ class Reductions : public DeviceTest {
   }
 };
 SWELL_ON_EVERY_DEVICE(Reductions);
+SWELL_ON_AMD_EMULATORS(Reductions);
 
 TEST_P(Reductions, OfRowsSkipElementsPastTheEnd) {
   for (const Scalar type : {f32, i32, u32}) check(type, true, Schedule().tile({{M, 16}, {N, 32}}));
