@@ -3,6 +3,7 @@
 #include "swell/gemm.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <mutex>
 #include <numeric>
@@ -122,6 +123,15 @@ void check_is_matrix(std::string_view name, const TensorView& tensor) {
   }
 }
 
+bool is_regular(const ArrayView& array) {
+  constexpr std::int64_t kAlignment = 16, kSmallBytes = std::int64_t{1} << 30;
+  if (reinterpret_cast<std::uintptr_t>(array.data) % kAlignment != 0) return false;
+  if (array.strides.size() != 2 || array.shape.size() != 2) return true;
+  const double pitch = static_cast<double>(array.strides[0]) * byte_size(array.type);
+  const bool aligned = array.strides[0] == array.shape[1] || std::fmod(pitch, kAlignment) == 0;
+  return array.strides[1] == 1 && aligned && pitch * static_cast<double>(array.shape[0]) < kSmallBytes;
+}
+
 Arguments arguments_of(const TensorView& a, const TensorView& b, const TensorView& c) {
   return {{"a", a}, {"b", b}, {"c", c}};
 }
@@ -171,9 +181,11 @@ CompiledKernel Gemm::variant(const TensorView& a, const TensorView& b, const Ten
   check_is_matrix("b", b);
   check_is_matrix("c", c);
   const std::string& target = data_->device.target();
-  const GemmProblem problem =
+  GemmProblem problem =
       problem_of(target, data_->settings, kernels::packing_of("a", a), kernels::packing_of("b", b),
                  c.parts[0].type, {{Dim("M"), a.shape[0]}, {Dim("N"), b.shape[0]}, {Dim("K"), a.shape[1]}});
+  problem.regular_operands =
+      std::ranges::all_of(a.parts, is_regular) && std::ranges::all_of(b.parts, is_regular);
   return data_->kernel_for(problem).variant(target, arguments_of(a, b, c));
 }
 

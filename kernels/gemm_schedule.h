@@ -20,6 +20,8 @@ struct GemmProblem {
   std::optional<std::int64_t> m, n, k;
   /// What the compiled code will know K to be a multiple of.
   std::int64_t k_multiple = 1;
+  /// Whether every array of a and b has rows of neighbouring elements, aligned to 16 bytes or dense.
+  bool regular_operands = true;
 
   /// "simple", "double_buffer", "producer_consumer" or "four_wave".
   std::optional<std::string> schedule;

@@ -23,6 +23,17 @@ bool is_native(const GemmProblem& problem) {
       [](const Packing& packing) { return bits_of(packing) <= 8 && packing.format != Format::e4m3fnuz; });
 }
 
+/// Whether 32-bit offsets reach all of each tensor, padding included.
+bool is_small(const GemmProblem& problem) {
+  constexpr double kMostBits = 0x1p33 * 0.99;
+  const auto size = [](const std::optional<std::int64_t>& known) {
+    return static_cast<double>(known.value_or(1));
+  };
+  const double m = size(problem.m), n = size(problem.n), k = size(problem.k);
+  return std::max({m * k * bits_of(problem.a), n * k * bits_of(problem.b),
+                   m * n * 8 * byte_size(problem.c)}) < kMostBits;
+}
+
 /// Whether every part can be copied straight to shared memory, 16 bytes a lane. Otherwise the loads are
 /// narrow, and need the registers that large tiles would take.
 bool copies_wide(const GemmProblem& problem) {
@@ -32,7 +43,8 @@ bool copies_wide(const GemmProblem& problem) {
     return whole_rows && !has_block_factors(packing) &&
            (!is_mx(packing.format) || packing.scale_layout == ScaleLayout::shuffled);
   };
-  return problem.target == "gfx950" && wide(problem.a) && wide(problem.b);
+  return problem.target == "gfx950" && problem.regular_operands && is_small(problem) && wide(problem.a) &&
+         wide(problem.b);
 }
 
 Triple choose_tile(const GemmProblem& problem) {

@@ -103,6 +103,24 @@ std::int64_t first_fit(const Array& array, std::span<const Array> placed) {
   return offset;
 }
 
+/// The deepest rings that leave the rest its room, if there are any.
+std::string fewer_slots(const ir::Function& function, const std::vector<Array>& arrays,
+                        const target::Target& target) {
+  int deepest = 0;
+  for (const ir::Ring& ring : function.rings) deepest = std::max(deepest, ring.slots);
+  for (int slots = deepest - 1; slots >= 1; --slots) {
+    std::int64_t bytes = function.grid.shared_bytes;
+    for (const Array& array : arrays) {
+      const auto& placement = array.op->get<ir::Placement>();
+      if (placement.ring >= 0)
+        bytes -= placement.pitch_bytes * std::max(0, function.rings[placement.ring].slots - slots);
+    }
+    if (bytes <= target.shared_bytes)
+      return fmt::format(" ({} would fit, which is ahead = {})", slots, slots - 1);
+  }
+  return "";
+}
+
 [[noreturn]] void refuse(const ir::Function& function, std::vector<Array> arrays,
                          const target::Target& target) {
   std::ranges::stable_sort(arrays, std::greater(), &Array::bytes);
@@ -113,8 +131,9 @@ std::int64_t first_fit(const Array& array, std::span<const Array> placed) {
   }
   fail_at(arrays.front().op->location,
           "the kernel needs {} bytes of shared memory, and {} has {}; the largest buffers are {}; use "
-          "smaller tiles or fewer stages",
-          function.grid.shared_bytes, target.name, target.shared_bytes, largest);
+          "smaller tiles or fewer stages{}",
+          function.grid.shared_bytes, target.name, target.shared_bytes, largest,
+          fewer_slots(function, arrays, target));
 }
 
 }  // namespace

@@ -44,14 +44,11 @@ Debt borrow(ir::Builder& builder, ValueId& start, ValueId& result, std::vector<V
   return debt;
 }
 
-void repay(ir::Builder& builder, const Debt& debt, const ir::ValueSet& zeros) {
-  const bool adds = !zeros.contains(debt.start);
+void repay(ir::Builder& builder, const Debt& debt) {
   ValueId sum = debt.sum;
   for (const ValueId factor : debt.factors) sum = builder.compute(Opcode::multiply, {sum, factor});
-  // A sum that starts at +0 is never -0, and so adding +0 to a positive multiple of it changes nothing.
-  builder.add({.code = adds ? Opcode::add : Opcode::broadcast,
-               .operands = adds ? std::vector{sum, debt.start} : std::vector{sum},
-               .results = {debt.result}});
+  // Even a start of zero is added: it makes +0 of the -0 that a negative factor gives.
+  builder.add({.code = Opcode::add, .operands = {sum, debt.start}, .results = {debt.result}});
 }
 
 /// The product that alone takes carried value `i` and alone gives its next value, if there is one.
@@ -106,13 +103,9 @@ void hoist_factors(ir::Function& function, const target::Target& target) {
   // reads shared memory leaves enough of those.
   const bool read_early = target.matrices.front().reads_shared;
   ScaledValues scaled;
-  ir::ValueSet zeros;
+
   ir::walk(function.body, [&](const ir::Op& op) {
     if (op.code == Opcode::scaled) scaled[op.result()] = op.operands;
-    const bool is_zero = op.code == Opcode::constant
-                             ? op.get<ir::Bits>().value == 0
-                             : op.code == Opcode::broadcast && zeros.contains(op.operands.front());
-    if (is_zero) zeros.insert(op.result());
   });
   ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
     std::vector<ir::Op> later;
@@ -122,7 +115,7 @@ void hoist_factors(ir::Function& function, const target::Target& target) {
                                         : std::vector<Debt>();
     builder.add(std::move(op));
     for (ir::Op& each : later) builder.add(std::move(each));
-    for (const Debt& debt : debts) repay(builder, debt, zeros);
+    for (const Debt& debt : debts) repay(builder, debt);
   });
   ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
     std::optional<Debt> debt;
@@ -135,7 +128,7 @@ void hoist_factors(ir::Function& function, const target::Target& target) {
       op.operands.front() = builder.add({Opcode::cast, {op.operands.front()}}, wide);
     }
     builder.add(std::move(op));
-    if (debt) repay(builder, *debt, zeros);
+    if (debt) repay(builder, *debt);
   });
 }
 

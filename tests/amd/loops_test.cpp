@@ -132,7 +132,23 @@ TEST_F(Loops, UseTheInstructionThatIsAskedForOrThatTheChipHas) {
   EXPECT_EQ(Loop(mxfp4({"tile=128x128x256", "waves=2x4"})).count("s_setprio"), 2);
 }
 
+TEST_F(Loops, OfDefaultSchedulesSpillNothingForHugeRaggedOrUnalignedTensors) {
+  for (const std::string target : {"gfx950", "gfx942"}) {
+    EXPECT_EQ(Loop({}, 65536, 8192, target).explain().spill_bytes, 0);
+    EXPECT_EQ(Loop(mxfp4({}), 8200, 2880, target).explain().spill_bytes, 0);
+    EXPECT_EQ(
+        Loop({"a=e4m3", "b=e4m3", "dynamic=K", "assume=none"}, 8192, 8192, target).explain().spill_bytes, 0);
+    // Only the addresses are looked at.
+    const Array memory(bf16, {2});
+    const ArrayView aligned{memory.view().data, bf16, {8192, 8192}},
+        skewed{static_cast<std::uint16_t*>(aligned.data) + 1, bf16, aligned.shape};
+    EXPECT_EQ(Gemm(Device::open("sim:" + target)).variant(skewed, aligned, aligned).explain().spill_bytes, 0);
+  }
+}
+
 TEST_F(Loops, ThatDoNotFitAreRefusedWithTheNumbers) {
+  EXPECT_THAT(error_of([] { Loop({"tile=128x128x64", "stages=4"}, 4096, 4096, "gfx942"); }),
+              HasSubstr("2 would fit"));
   EXPECT_THAT(error_of([] { Loop({"tile=256x256x128"}, 4096, 4096, "gfx942"); }),
               testing::AllOf(HasSubstr("65536"), HasSubstr("smaller tiles")));
   EXPECT_THAT(error_of([] { Loop({"tile=512x256x32", "stages=2"}); }), HasSubstr("registers"));

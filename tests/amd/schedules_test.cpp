@@ -101,6 +101,34 @@ TEST_F(AmdSchedules, GiveTheSameBitsWithEitherOptimizationOff) {
   }
 }
 
+TEST_F(AmdSchedules, MaskWideReadsAtRaggedEdgesWithAndWithoutAssumptions) {
+  for (const auto& [k, choice] : {std::pair(512, "assume=M%32,N%32,K%256"),
+                                  {288, "assume=none"},
+                                  {2880, "assume=none"},
+                                  {768, "instruction=32x32"}}) {
+    const GemmSettings settings = parse_gemm_settings({choice, "tile=128x128x256", "dynamic=M,N,K"});
+    const PackedMatrix a = random_mxfp4(96, k, 1, 126, 128), b = random_mxfp4(160, k, 2, 126, 128);
+    const Array c = poisoned(f32, {96, 160}), expected(f32, {96, 160});
+    Gemm(Device::open("sim:gfx950"), settings).run(pack_gemm_a(a, "gfx950"), pack_gemm_b(b, "gfx950"), c);
+    Gemm(Device::open("cpu")).run(a, b, expected);
+    EXPECT_TRUE(c == expected) << choice << ", K = " << k;
+  }
+}
+
+TEST_F(AmdSchedules, KeepVolatileAndNonTemporalFlags) {
+  KernelBuilder builder("flags");
+  const Tensor x = builder.input("x", f32, {M, K}), y = builder.output("y", f32, {M, K});
+  iterate(K, [&] {
+    write(y, read(x, {.is_volatile = true}) + read(x, {.non_temporal = true}), {.non_temporal = true});
+  });
+  const std::string assembly =
+      compile(builder.finish(), Schedule().tile({{M, 4}, {K, 64}}), {"gfx950"}).text(Form::assembly);
+  for (const char* pattern :
+       {"global_load_dword [^\n]* sc0 sc1", "buffer_load_dword [^\n]* nt", "buffer_store_dword [^\n]* nt"}) {
+    EXPECT_THAT(assembly, testing::ContainsRegex(pattern));
+  }
+}
+
 TEST_F(AmdSchedules, RunTheGatedExampleUnchanged) {
   const PackedMatrix w1 = pack_gemm_b(random_mxfp4(72, 544, 1, 120, 123), "gfx950"),
                      w3 = pack_gemm_b(random_mxfp4(72, 544, 3, 124, 129), "gfx950");

@@ -60,7 +60,7 @@ SWELL_ON_EVERY_DEVICE(GemmPitfalls);
 SWELL_ON_AMD_EMULATORS(GemmPitfalls);
 
 class Fp8Pitfalls : public GemmPitfalls {};
-INSTANTIATE_TEST_SUITE_P(, Fp8Pitfalls, testing::Values("cpu"), device_label);
+SWELL_ON_EVERY_DEVICE(Fp8Pitfalls);
 SWELL_ON_AMD_EMULATORS(Fp8Pitfalls);
 
 TEST_P(GemmPitfalls, ScalesAreNotReadPastK) {
@@ -220,7 +220,7 @@ TEST_P(Fp8Pitfalls, ATileMaySpanTwoScaleBlocks) {
                 filled(Scalar::e4m3, {1, 256}, 1).view(), Array::from_doubles(f32, {1, 2}, scales).view());
   };
   EXPECT_THAT(
-      multiply(ones(Scaling::row_block128, {1, 4}), ones(Scaling::block128, {1, 1}), {"tile=32x32x256"}),
+      multiply(ones(Scaling::row_block128, {1, 4}), ones(Scaling::block128, {1, 1}), {"tile=32x64x256"}),
       ElementsAre(640));
 }
 

@@ -38,7 +38,7 @@ class Fp8Gemm : public GemmOnDevice {
   /// The dialect that the device's matrix instructions take.
   std::string own_e4m3() const { return device().target() == "gfx942" ? "e4m3fnuz" : "e4m3"; }
 };
-INSTANTIATE_TEST_SUITE_P(, Fp8Gemm, testing::Values("cpu"), device_label);
+SWELL_ON_EVERY_DEVICE(Fp8Gemm);
 SWELL_ON_AMD_EMULATORS(Fp8Gemm);
 
 TEST_P(GemmOnDevice, SixteenBitFormatsAreExactForAnySizes) {

@@ -45,6 +45,13 @@ TEST_P(Factors, ApplyToEachBlockWhateverTheTile) {
   }
 }
 
+TEST_P(Factors, LeaveAZeroSumPositiveWhateverTheirSign) {
+  const Array c(f32, {1, 1}), zero(bf16, {1, 16});
+  run(with_factors(16), tiles(16),
+      {{"a", zero}, {"b", zero}, {"factors", Array::from_doubles(f32, {1, 1}, std::vector{-2.0})}, {"c", c}});
+  EXPECT_EQ(c.as<std::uint32_t>()[0], 0U);
+}
+
 TEST(FactorMistakes, OneForEachElementIsRefused) {
   EXPECT_THAT(error_of([] { compile(with_factors(1), tiles(64)); }),
               testing::HasSubstr("not known to be constant in blocks"));

@@ -9,6 +9,7 @@ namespace swell::test {
 namespace {
 
 SWELL_DEVICE_SUITE(SharedTensors);
+SWELL_ON_AMD_EMULATORS(SharedTensors);
 
 /// Passes each tile of x through shared memory, and reverses its columns on the way out.
 Kernel reverser(const std::function<SharedOptions()>& options) {
@@ -124,7 +125,7 @@ TEST_P(SharedTensors, SteerAKernelAtItsRaggedEndAndInSurplusWorkgroups) {
                              });
   write(kernel.output("y", i32, {N}), total[0], {.mask = read(copy) > 0});
   Array y = poisoned(i32, {90});
-  run(kernel.finish(), Schedule().tile({{N, 32}}).cluster(N, 2), {{"x", x}, {"y", y}});
+  run(kernel.finish(), Schedule().tile({{N, 32}}).cluster(N, on_amd() ? 1 : 2), {{"x", x}, {"y", y}});
   EXPECT_TRUE(same_bits(y, tabulate(i32, {90}, [&](int n) {
                           return x(n) > 0 ? x(n - n % 32) * x(std::lround(x(n))) : poison(i32);
                         })));
