@@ -13,8 +13,8 @@ using Triple = std::array<std::int64_t, 3>;
 constexpr std::int64_t kProcessors = 132, kSharedBytes = std::int64_t{226} * 1024;
 constexpr std::int64_t kGroupWaves = 4, kGroupRows = 64;
 
-// Rates of one processor in a clock cycle, and a tile's fixed cost in cycles, as measured on an H100.
-constexpr double kProductsPerCycle = 4096, kDecodedPerCycle = 36, kCacheBytesPerCycle = 48,
+// Rates of one processor in a clock cycle, and a tile's fixed cost in cycles, fitted to times on an H100.
+constexpr double kProductsPerCycle = 2048, kDecodedPerCycle = 36, kCacheBytesPerCycle = 60,
                  kTileCycles = 2000;
 
 bool is_decoded(const Packing& packing) { return bits_of(packing) < 16; }
@@ -24,18 +24,18 @@ std::int64_t bytes_of(const Packing& packing, std::int64_t rows, std::int64_t de
   return rows * depth * (4 * bits_of(packing) + (is_mx(packing.format) ? 1 : 0)) / 32;
 }
 
-/// Rounds of tiles, each as long as the slowest of the tensor cores, decoding and the cache.
+/// Rounds of tiles, each a little longer than the slowest of the tensor cores, decoding and the cache.
 double estimate_cycles(const GemmProblem& problem, std::int64_t tokens, std::int64_t rows) {
   const std::int64_t k = problem.k.value_or(4096);
   const std::int64_t count = tiles(batch_bucket(problem), tokens) * tiles(problem.n.value_or(4096), rows);
   // A group of waves on its own has nothing to fill its pauses with.
   const double products =
-      static_cast<double>((tokens + 24) * rows * k) / kProductsPerCycle * (rows == kGroupRows ? 1.2 : 1);
+      static_cast<double>((tokens + 16) * rows * k) / kProductsPerCycle * (rows == kGroupRows ? 1.1 : 1);
   const double decoding = is_decoded(problem.b) ? static_cast<double>(rows * k) / kDecodedPerCycle : 0;
   const double fetching = static_cast<double>(bytes_of(problem.a, tokens, k) + bytes_of(problem.b, rows, k)) /
                           kCacheBytesPerCycle;
   return static_cast<double>(tiles(count, kProcessors)) *
-         (std::max({products, decoding, fetching}) + kTileCycles);
+         (std::max({products, decoding, fetching}) + (products + decoding + fetching) / 20 + kTileCycles);
 }
 
 Triple choose_tile(const GemmProblem& problem) {
@@ -46,8 +46,9 @@ Triple choose_tile(const GemmProblem& problem) {
   const std::int64_t most = is_decoded(problem.a) || (is_decoded(problem.b) && !native) ? 128 : 256;
   Triple best = {};
   for (const std::int64_t tokens : {256, 224, 192, 160, 128, 96, 64, 32, 16, 8}) {
-    for (const std::int64_t rows : {128, 64}) {
+    for (const std::int64_t rows : {256, 128, 64}) {
       if (tokens > std::min(m, most) || (rows == kGroupRows && tokens > 128)) continue;
+      if (rows == 256 && (tokens != 64 || most != 256)) continue;
       if (best[0] == 0 || estimate_cycles(problem, tokens, rows) < estimate_cycles(problem, best[0], best[1]))
         best = {tokens, rows, 64};
     }
