@@ -14,8 +14,8 @@ using ir::Opcode;
 
 void print_block(Writer& out, const ir::Block& block, const std::vector<ir::ValueId>& results);
 
-/// `wait` follows the loop and retires its last product. ptxas serializes every product unless that wait comes
-/// before the path that skips the loop joins in.
+/// `wait` follows the loop and retires its last product. ptxas serializes every product unless that wait
+/// comes before the path that skips the loop joins in.
 void print_loop(Writer& out, const ir::Op& op, const ir::Op* wait) {
   const ir::Block& body = op.regions.front();
   const std::vector<ir::ValueId> carried(body.arguments.begin() + 1, body.arguments.end());
