@@ -115,9 +115,9 @@ void spread_first_copies(ir::Function& function, const target::Target& target) {
   ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
     if (op.results.empty() || !disputed.contains(op.result())) return builder.add(std::move(op));
     const std::vector<ValueId> results = std::exchange(op.results, {});
-    const ir::Type type = function.type(results.front());
-    const ValueId agreed =
-        exchange(builder, builder.add(std::move(op), type), type.layout, Opcode::add, target);
+    const Layout layout = function.type(results.front()).layout;
+    const ValueId own = builder.add(std::move(op), function.type(results.front()));
+    const ValueId agreed = exchange(builder, own, layout, Opcode::add, target);
     builder.add(
         {.code = Opcode::convert, .operands = {agreed}, .attribute = ir::Reduce{-1}, .results = results});
   });

@@ -47,6 +47,13 @@ MatrixInstruction scaled_mfma(std::string_view name, int rows, int depth) {
   return instruction;
 }
 
+/// Two in a row, whose operands a lane reads as 16 bytes, free of bank conflicts.
+MatrixInstruction mfma_pair(std::string_view name, Scalar type, int depth) {
+  MatrixInstruction instruction = mfma(name, {type}, 16, 2 * depth);
+  instruction.repeats = 2;
+  return instruction;
+}
+
 /// From runs of four lanes, by their first.
 std::vector<int> lane_order(const std::vector<int>& firsts) {
   std::vector<int> order;
@@ -96,7 +103,10 @@ Target make_gfx942() {
   target.shared_banks = 32;
   target.wide_read_order = lane_order({0, 20, 4, 16, 8, 28, 12, 24});
   target.copy_engine.lane_bytes = {4};
-  target.matrices = {mfma("mfma.f32.16x16x32.fp8.fp8", {Scalar::e4m3fnuz}, 16, 32),
+  target.matrices = {mfma_pair("mfma.f32.16x16x32.fp8.fp8", Scalar::e4m3fnuz, 32),
+                     mfma_pair("mfma.f32.16x16x16bf16.1k", Scalar::bf16, 16),
+                     mfma_pair("mfma.f32.16x16x16f16", Scalar::f16, 16),
+                     mfma("mfma.f32.16x16x32.fp8.fp8", {Scalar::e4m3fnuz}, 16, 32),
                      mfma("mfma.f32.32x32x16.fp8.fp8", {Scalar::e4m3fnuz}, 32, 16),
                      mfma("mfma.f32.16x16x16bf16.1k", {Scalar::bf16}, 16, 16),
                      mfma("mfma.f32.16x16x16f16", {Scalar::f16}, 16, 16),

@@ -38,6 +38,9 @@ struct MatrixInstruction {
   MatrixOperand scales;
   /// Whether it can read its operands from swizzled panels of shared memory, while the wave goes on.
   bool reads_shared = false;
+  /// How many instructions in a row cover `depth`, each with its share of a lane's elements. Both operands
+  /// are then in another order along the sum, and a lane can read its elements for all at once.
+  int repeats = 1;
 
   /// Null if it does not take the type.
   const MatrixOperand* operand(Scalar type) const;

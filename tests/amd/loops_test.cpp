@@ -132,6 +132,16 @@ TEST_F(Loops, UseTheInstructionThatIsAskedForOrThatTheChipHas) {
   EXPECT_EQ(Loop(mxfp4({"tile=128x128x256", "waves=2x4"})).count("s_setprio"), 2);
 }
 
+TEST_F(Loops, ReadSharedMemoryWithoutConflictsOnBothChips) {
+  for (const auto& [target, fp8] :
+       {std::pair<std::string, std::string>("gfx950", "e4m3"), {"gfx942", "e4m3fnuz"}}) {
+    for (const Loop& loop :
+         {Loop({}, 4096, 4096, target), Loop({"a=" + fp8, "b=" + fp8}, 4096, 4096, target)}) {
+      EXPECT_THAT(to_string(loop.explain()), HasSubstr("shared reads have no bank conflicts")) << target;
+    }
+  }
+}
+
 TEST_F(Loops, OfDefaultSchedulesSpillNothingForHugeRaggedOrUnalignedTensors) {
   for (const std::string target : {"gfx950", "gfx942"}) {
     EXPECT_EQ(Loop({}, 65536, 8192, target).explain().spill_bytes, 0);

@@ -96,6 +96,7 @@ class Interleaver {
     std::vector<std::tuple<std::int64_t, bool, std::size_t>> order;
     const std::vector<std::int64_t> places =
         needs ? places_of(run, *needs, products) : std::vector<std::int64_t>(run.size());
+    order.reserve(run.size());
     for (std::size_t i = 0; i < run.size(); ++i)
       order.emplace_back(places[i], needs && is_product(run[i]), run[i]);
     std::ranges::sort(order);

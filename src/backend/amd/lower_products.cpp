@@ -49,13 +49,14 @@ void lower_product(ThreadBuilder& builder, const ir::Op& op, const target::Matri
                              {function.type(op.operands[0]).element, function.type(op.operands[1]).element}};
   const auto width = static_cast<int>(layout::count(matrix.accumulator, Level::registers));
   const std::int64_t groups = builder.coordinate(total, Level::wave, layout::kPartial).range().high + 1;
-  const std::int64_t steps = function.dimensions[product.dim].tile / groups / matrix.depth;
+  const std::int64_t steps = function.dimensions[product.dim].tile / groups / matrix.depth * matrix.repeats;
 
   std::vector<Fragments> operands;
   for (std::size_t i = 0; i + 1 < op.operands.size(); ++i) {
     operands.emplace_back(
         builder, op.operands[i],
-        i < 2 ? layout::count(matrix.operand(instruction.types[i])->a, Level::registers) : 1, steps);
+        i < 2 ? layout::count(matrix.operand(instruction.types[i])->a, Level::registers) / matrix.repeats : 1,
+        steps);
   }
   std::vector<ValueId> sums;
   for (std::int64_t first = 0; first < layout::count(total, Level::registers); first += width)

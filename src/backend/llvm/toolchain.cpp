@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <optional>
+#include <sstream>
 
 #include "backend/llvm/component/interface.h"
 #include "support/error.h"
@@ -94,10 +96,30 @@ std::string checked_chip(std::string_view chip) {
 
 }  // namespace
 
+namespace {
+
+/// LLVM 22 counts an `s_branch` as a wait state even on the path that leaves by the conditional branch before
+/// it, and so leaves that path one short. This gives it the wait state.
+std::string pad_double_branches(const std::string& assembly) {
+  std::string padded;
+  std::optional<std::size_t> conditional;
+  std::istringstream lines(assembly);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("\ts_branch") && conditional) padded.insert(*conditional, "\ts_nop 0\n");
+    const bool is_instruction = line.size() > 1 && line[0] == '\t' && line[1] != '.' && line[1] != ';';
+    if (is_instruction)
+      conditional = line.starts_with("\ts_cbranch") ? std::optional(padded.size()) : std::nullopt;
+    padded += line + '\n';
+  }
+  return padded;
+}
+
+}  // namespace
+
 Compiled compile(std::string_view ir, std::string_view chip, std::string_view passes) {
-  std::string assembly =
-      call("compile", llvm().generate, ir, checked_chip(chip).c_str(), std::string(passes).c_str())[0].bytes;
-  return {assemble(assembly, chip), std::move(assembly)};
+  const std::string assembly = pad_double_branches(
+      call("compile", llvm().generate, ir, checked_chip(chip).c_str(), std::string(passes).c_str())[0].bytes);
+  return {assemble(assembly, chip), assembly};
 }
 
 std::string assemble(std::string_view assembly, std::string_view chip) {
