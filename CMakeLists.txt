@@ -71,6 +71,12 @@ set_source_files_properties(${sources}
 file(GLOB sources CONFIGURE_DEPENDS kernels/*.cpp)
 swell_add_library(swell_kernels SOURCES ${sources} INCLUDES kernels LINKS swell swell_fmt)
 
+# These two also go into the Python module, and into users' shared libraries.
+foreach(library swell swell_kernels)
+  set_target_properties(${library} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${library} PRIVATE -fno-semantic-interposition)
+endforeach()
+
 file(GLOB sources CONFIGURE_DEPENDS examples/*.cpp)
 list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
 swell_add_library(swell_examples SOURCES ${sources} INCLUDES examples LINKS swell_kernels)
