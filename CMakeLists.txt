@@ -11,6 +11,7 @@ find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(CLI11 2 REQUIRED)
+find_path(SWELL_XXHASH xxhash.h REQUIRED)
 
 # fmt's headers without its shared library, so that our programs run where fmt is not installed.
 # src/support/fmt_library.cpp compiles version 9 once; other versions are compiled in every file.
@@ -53,11 +54,21 @@ endfunction()
 # The compiler. Only include/ is public.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/backend/llvm/component/")
-swell_add_library(swell SOURCES ${sources} INCLUDES include)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS src/*.h include/*.h src/backend/llvm/component/*.cpp)
+add_custom_command(OUTPUT build_id.cpp DEPENDS ${sources} ${headers} cmake/build_id.cmake VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=build_id.cpp
+    -DTOOLS=${CMAKE_CXX_COMPILER_ID}-${CMAKE_CXX_COMPILER_VERSION}-${CMAKE_SYSTEM_PROCESSOR}
+    -P ${PROJECT_SOURCE_DIR}/cmake/build_id.cmake)
+# A library of its own, so that the compiler's files need not wait for it.
+add_library(swell_build_id OBJECT ${PROJECT_BINARY_DIR}/build_id.cpp)
+set_target_properties(swell_build_id PROPERTIES POSITION_INDEPENDENT_CODE ON)
+swell_add_library(swell SOURCES ${sources} $<TARGET_OBJECTS:swell_build_id> INCLUDES include)
 target_include_directories(swell PRIVATE src)
 target_link_libraries(swell
   PRIVATE swell_fmt nlohmann_json::nlohmann_json Eigen3::Eigen Threads::Threads ${CMAKE_DL_LIBS})
 target_precompile_headers(swell PRIVATE ${SWELL_COMMON_HEADERS})
+
+set_source_files_properties(src/runtime/disk_cache.cpp PROPERTIES INCLUDE_DIRECTORIES ${SWELL_XXHASH})
 
 include(cmake/llvm_component.cmake)
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <mutex>
 #include <numeric>
@@ -132,6 +133,15 @@ bool is_regular(const ArrayView& array) {
   return array.strides[1] == 1 && aligned && pitch * static_cast<double>(array.shape[0]) < kSmallBytes;
 }
 
+std::optional<Scalar> bias_type(const Arguments& arguments) {
+  const auto bias = arguments.find("bias");
+  if (bias == arguments.end()) return std::nullopt;
+  const Scalar type = bias->second.parts.empty() ? u8 : bias->second.parts[0].type;
+  if (type != bf16 && type != f16 && type != f32)
+    refuse("'bias' is {}, and gemm adds one of bf16, f16 or f32", to_string(type));
+  return type;
+}
+
 Arguments arguments_of(const TensorView& a, const TensorView& b, const TensorView& c) {
   return {{"a", a}, {"b", b}, {"c", c}};
 }
@@ -158,39 +168,59 @@ struct Gemm::Data {
   /// By the packings and the schedule.
   std::map<std::string, JitKernel> kernels;
 
-  JitKernel kernel_for(const GemmProblem& problem) {
+  JitKernel kernel_for(const GemmProblem& problem, std::optional<Scalar> bias) {
     const Schedule schedule = schedule_for(problem, settings, dynamic);
     std::string key = to_string(schedule) + std::string(to_string(problem.c));
+    if (bias) key += fmt::format(" bias {}", to_string(*bias));
     for (const Packing& packing : {problem.a, problem.b}) {
       key += fmt::format(" {} {} {} {}", to_string(packing.format), to_string(packing.layout),
                          to_string(packing.scale_layout), to_string(packing.scaling));
     }
     const std::scoped_lock lock(mutex);
     if (const auto found = kernels.find(key); found != kernels.end()) return found->second;
-    const JitKernel kernel(kernels::gemm_kernel(problem.a, problem.b, problem.c), schedule,
+    const JitKernel kernel(kernels::gemm_kernel(problem.a, problem.b, problem.c, bias), schedule,
                            {.dynamic = dynamic});
     return kernels.emplace(key, kernel).first->second;
   }
+
+  CompiledKernel variant(const Arguments& arguments);
 };
 
 Gemm::Gemm(const Device& device, const GemmSettings& settings)
-    : data_(new Data{device, settings, settings.dynamic.value_or(std::vector{Dim("M")})}) {}
+    : data_(new Data{device, settings, settings.dynamic.value_or(std::vector{Dim("M")})}),
+      plain_(device, {"a", "b", "c"}, std::bind_front(&Data::variant, data_)),
+      with_bias_(device, {"a", "b", "bias", "c"}, std::bind_front(&Data::variant, data_)) {}
 
-CompiledKernel Gemm::variant(const TensorView& a, const TensorView& b, const TensorView& c) const {
+CompiledKernel Gemm::Data::variant(const Arguments& arguments) {
+  for (const char* name : {"a", "b", "c"}) {
+    if (!arguments.contains(name)) refuse("the tensor '{}' is missing; gemm takes a, b and c", name);
+  }
+  const TensorView &a = arguments.at("a"), &b = arguments.at("b"), &c = arguments.at("c");
   check_is_matrix("a", a);
   check_is_matrix("b", b);
   check_is_matrix("c", c);
-  const std::string& target = data_->device.target();
+  const std::string& target = device.target();
   GemmProblem problem =
-      problem_of(target, data_->settings, kernels::packing_of("a", a), kernels::packing_of("b", b),
-                 c.parts[0].type, {{Dim("M"), a.shape[0]}, {Dim("N"), b.shape[0]}, {Dim("K"), a.shape[1]}});
+      problem_of(target, settings, kernels::packing_of("a", a), kernels::packing_of("b", b), c.parts[0].type,
+                 {{Dim("M"), a.shape[0]}, {Dim("N"), b.shape[0]}, {Dim("K"), a.shape[1]}});
   problem.regular_operands =
       std::ranges::all_of(a.parts, is_regular) && std::ranges::all_of(b.parts, is_regular);
-  return data_->kernel_for(problem).variant(target, arguments_of(a, b, c));
+  return kernel_for(problem, bias_type(arguments)).variant(target, arguments);
+}
+
+CompiledKernel Gemm::variant(const Arguments& arguments) const { return data_->variant(arguments); }
+
+CompiledKernel Gemm::variant(const TensorView& a, const TensorView& b, const TensorView& c) const {
+  return variant(arguments_of(a, b, c));
 }
 
 void Gemm::launch(const TensorView& a, const TensorView& b, const TensorView& c, Stream stream) const {
-  variant(a, b, c).launch(data_->device, arguments_of(a, b, c), stream);
+  plain_.launch(std::array{&a, &b, &c}, stream);
+}
+
+void Gemm::launch(const TensorView& a, const TensorView& b, const TensorView& bias, const TensorView& c,
+                  Stream stream) const {
+  with_bias_.launch(std::array{&a, &b, &bias, &c}, stream);
 }
 
 void Gemm::run(const TensorView& a, const TensorView& b, const TensorView& c) const {

@@ -10,7 +10,7 @@ needs_of() {
     build)
       echo "g++:${CXX:-c++}" cmake:cmake ninja-build:ninja libfmt-dev:fmt/format.h libcli11-dev:CLI/CLI.hpp \
         nlohmann-json3-dev:nlohmann/json.hpp libeigen3-dev:eigen3/Eigen/src/Core/Matrix.h \
-        libgtest-dev:gtest/gtest.h libgmock-dev:gmock/gmock.h librapidcheck-dev:rapidcheck.h
+        libxxhash-dev:xxhash.h libgtest-dev:gtest/gtest.h libgmock-dev:gmock/gmock.h librapidcheck-dev:rapidcheck.h
       # These only make the build faster, so other systems need not have them.
       if is_debian; then echo ccache:ccache mold:mold; fi
       ;;

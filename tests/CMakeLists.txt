@@ -29,7 +29,8 @@ foreach(folder IN LISTS folders)
   target_precompile_headers(test_${folder} REUSE_FROM swell_test_common)
   # RapidCheck draws from a fixed seed, so that a run can be repeated.
   gtest_discover_tests(test_${folder} TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-    PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 600)
+    PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 600
+    ENVIRONMENT_MODIFICATION SWELL_CACHE_DIR=set:${PROJECT_BINARY_DIR}/test-cache)
 endforeach()
 
 add_dependencies(test_emulator swell_program)

@@ -64,6 +64,7 @@ class CompiledKernel {
   void run(const Device& device, const Arguments& arguments) const;
 
  private:
+  friend class Launcher;
   friend CompiledKernel compile(const Kernel& kernel, const Schedule& schedule,
                                 const CompileOptions& options);
   explicit CompiledKernel(std::shared_ptr<const runtime::Program> program) : program_(std::move(program)) {}

@@ -45,7 +45,8 @@ class DeviceTensor {
 class Device {
  public:
   /// "cpu", "cuda", "hip", "sim:sm_90a", "sim:gfx950", "sim:gfx942", or "auto": the first of `cuda`, `hip`
-  /// and `cpu` that can be opened. Any other device that cannot be opened is an error.
+  /// and `cpu` that can be opened. Any other device that cannot be opened is an error. "cuda:1" and "hip:1"
+  /// are the second visible GPU.
   static Device open(std::string_view name = "auto");
 
   /// As `open` takes it; never "auto".

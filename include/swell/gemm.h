@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "swell/compile.h"
+#include "swell/launcher.h"
 #include "swell/packed.h"
 
 // The library's matrix product, c[M, N] = a[M, K] * b[N, K]^T, summed in f32.
@@ -70,17 +71,23 @@ class Gemm {
   /// Starts a product of tensors in the device's memory. Once a call has run, the same call can be captured
   /// in a CUDA graph, which this object must outlive.
   void launch(const TensorView& a, const TensorView& b, const TensorView& c, Stream stream = {}) const;
+  /// The same plus `bias` [N], of bf16, f16 or f32, which is added to each row before it is rounded.
+  void launch(const TensorView& a, const TensorView& b, const TensorView& bias, const TensorView& c,
+              Stream stream = {}) const;
   /// A product of tensors in the host's memory, as CompiledKernel::run.
   void run(const TensorView& a, const TensorView& b, const TensorView& c) const;
 
   /// The kernel that such a call uses.
   CompiledKernel variant(const TensorView& a, const TensorView& b, const TensorView& c) const;
+  /// The same for tensors named "a", "b", "c" and perhaps "bias".
+  CompiledKernel variant(const Arguments& arguments) const;
   /// How many variants it has compiled.
   int compile_count() const;
 
  private:
   struct Data;
   std::shared_ptr<Data> data_;
+  Launcher plain_, with_bias_;
 };
 
 }  // namespace swell

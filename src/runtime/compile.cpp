@@ -9,6 +9,7 @@
 #include "ir/print.h"
 #include "lang/kernel.h"
 #include "runtime/c_header.h"
+#include "runtime/cache.h"
 #include "runtime/explain.h"
 #include "runtime/mirror.h"
 #include "runtime/names.h"
@@ -55,14 +56,6 @@ void require_chip(const Program& program) {
     fail("a kernel for cpu has only tile IR; compile it for a chip to see more");
 }
 
-runtime::Call checked_call(const Program& program, const Device& device, const Arguments& arguments) {
-  if (device.target() != program.target) {
-    fail("the kernel '{}' was compiled for {}, but the device {} needs the target {}", program.tile.name,
-         program.target, device.name(), device.target());
-  }
-  return runtime::bind(program.function(), arguments);
-}
-
 std::shared_ptr<Program> build(const Kernel& kernel, const Schedule& schedule,
                                const CompileOptions& options) {
   const target::Target* chip = runtime::find_chip(options.target);
@@ -85,7 +78,7 @@ std::shared_ptr<Program> build(const Kernel& kernel, const Schedule& schedule,
 
 }  // namespace
 
-void Program::compile_llvm(std::string text) {
+void runtime::Code::compile_llvm(std::string text) {
   llvm_ir = std::move(text);
   amdgpu::Compiled compiled = amdgpu::compile(llvm_ir, target);
   assembly = std::move(compiled.assembly);
@@ -96,11 +89,22 @@ const target::Target* runtime::find_chip(const std::string& name) {
   return name == kCpuTarget ? nullptr : &target::find_target(name);
 }
 
+runtime::Call runtime::checked_call(const Program& program, const Device& device,
+                                    const Arguments& arguments) {
+  if (device.target() != program.target) {
+    fail("the kernel '{}' was compiled for {}, but the device {} needs the target {}", program.tile.name,
+         program.target, device.name(), device.target());
+  }
+  return runtime::bind(program.function(), arguments);
+}
+
 CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const CompileOptions& options) {
   const auto build_with = [&](const Schedule& chosen) { return build(kernel, chosen, options); };
-  std::shared_ptr<Program> program = build_with(schedule);
-  if (runtime::spills(*program)) runtime::refuse_spills(*program, schedule, build_with);
-  return CompiledKernel(std::move(program));
+  return CompiledKernel(runtime::cached(runtime::cache_key(kernel, schedule, options), [&] {
+    std::shared_ptr<Program> program = build_with(schedule);
+    if (runtime::spills(*program)) runtime::refuse_spills(*program, schedule, build_with);
+    return program;
+  }));
 }
 
 std::string CompiledKernel::text(Form form) const {

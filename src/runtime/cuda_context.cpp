@@ -4,11 +4,11 @@
 
 namespace swell::cuda {
 
-Context open_context(const SymbolLookup& lookup) {
+Context open_context(const SymbolLookup& lookup, int ordinal) {
   Context context{.driver = load_driver(lookup)};
   const Driver& driver = context.driver;
   int device = 0;
-  driver.check(driver.get_device(&device, 0), "find the first GPU");
+  driver.check(driver.get_device(&device, ordinal), fmt::format("find GPU {}", ordinal));
   std::array<char, 256> name{};
   driver.check(driver.device_name(name.data(), name.size() - 1, device), "read the GPU's name");
   context.gpu_name = name.data();

@@ -9,7 +9,7 @@
 
 namespace swell::cuda {
 
-/// The primary context of the first visible GPU: the one that the CUDA runtime and PyTorch use too.
+/// The primary context of a visible GPU: the one that the CUDA runtime and PyTorch use too.
 /// Like them, Swell keeps it until the process ends.
 struct Context {
   Driver driver;
@@ -20,7 +20,7 @@ struct Context {
 };
 
 /// Throws unless the GPU runs sm_90a code.
-Context open_context(const SymbolLookup& lookup = open_driver_library());
+Context open_context(const SymbolLookup& lookup = open_driver_library(), int ordinal = 0);
 
 /// An error from opening a GPU, without the way out that ends it.
 std::string cause_of(const Error& error);

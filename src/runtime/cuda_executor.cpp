@@ -14,6 +14,9 @@ namespace {
 constexpr int kNoInterleave = 0, kPromote128Bytes = 2, kFillZeros = 0;
 constexpr int kMapAlignmentBytes = 16;
 
+/// With the tensor maps of more launches than this, a module forgets them all.
+constexpr std::size_t kMostKeptLaunches = 1024;
+
 /// CUtensorMapDataType's unsigned integers of 1, 2, 4 and 8 bytes. A copy needs only the size.
 int map_type(int element_bytes) { return element_bytes == 8 ? 4 : element_bytes / 2; }
 
@@ -71,16 +74,14 @@ class CudaExecutor : public Executor {
     for (std::size_t i = 0; i < function.buffers.size(); ++i) {
       check_on_device(function.buffers[i].name, call.launch.buffers[i]);
     }
-    const cuda::Module& loaded = module_of(program);
+    cuda::Module& loaded = module_of(program);
 
     std::vector<std::int64_t> parameters = call.launch.parameters;
-    std::vector<cuda::TensorMap> maps;
-    maps.reserve(function.tensor_maps.size());
-    for (const ir::TensorMap& map : function.tensor_maps) maps.push_back(encode(function, map, call));
+    const std::shared_ptr<std::vector<cuda::TensorMap>> maps = tensor_maps_of(program, loaded, call);
     std::vector<void*> arguments;
-    arguments.reserve(parameters.size() + maps.size());
+    arguments.reserve(parameters.size() + maps->size());
     for (std::int64_t& parameter : parameters) arguments.push_back(&parameter);
-    for (cuda::TensorMap& map : maps) arguments.push_back(&map);
+    for (cuda::TensorMap& map : *maps) arguments.push_back(&map);
 
     const ir::Grid& grid = function.grid;
     const std::int64_t workgroups =
@@ -113,7 +114,7 @@ class CudaExecutor : public Executor {
     }
   }
 
-  const cuda::Module& module_of(const Program& program) const {
+  cuda::Module& module_of(const Program& program) const {
     const std::scoped_lock lock(program.modules_mutex);
     auto found = program.modules.find(context_.handle);
     if (found == program.modules.end()) {
@@ -122,6 +123,21 @@ class CudaExecutor : public Executor {
               .first;
     }
     return found->second;
+  }
+
+  /// The parameters hold every address, size and stride that is not compiled in, and so decide the maps.
+  std::shared_ptr<std::vector<cuda::TensorMap>> tensor_maps_of(const Program& program, cuda::Module& loaded,
+                                                               const Call& call) const {
+    const std::scoped_lock lock(program.modules_mutex);
+    auto& kept = loaded.tensor_maps;
+    if (const auto found = kept.find(call.launch.parameters); found != kept.end()) return found->second;
+    auto maps = std::make_shared<std::vector<cuda::TensorMap>>();
+    for (const ir::TensorMap& map : program.thread.tensor_maps)
+      maps->push_back(encode(program.thread, map, call));
+    // The placeholder for empty buffers goes with this executor, and the module may not.
+    if (std::ranges::any_of(call.launch.buffers, is_empty)) return maps;
+    if (kept.size() == kMostKeptLaunches) kept.clear();
+    return kept[call.launch.parameters] = maps;
   }
 
   cuda::TensorMap encode(const ir::Function& function, const ir::TensorMap& map, const Call& call) const {

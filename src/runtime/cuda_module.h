@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "ir/function.h"
 #include "runtime/cuda_context.h"
@@ -18,6 +20,8 @@ struct Module {
   int registers = 0, local_bytes = 0;
   /// What the driver's compiler said. Empty if it had the code in its cache.
   std::string log;
+  /// The tensor maps of recent launches, by their parameters.
+  std::map<std::vector<std::int64_t>, std::shared_ptr<std::vector<TensorMap>>> tensor_maps;
 };
 
 /// Loads `ptx`, which was printed from `function`. If the driver refuses it, the error holds its log.

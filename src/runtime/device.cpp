@@ -1,5 +1,7 @@
 #include "swell/device.h"
 
+#include <charconv>
+
 #include "formats/views.h"
 #include "runtime/executor.h"
 #include "runtime/views.h"
@@ -10,9 +12,12 @@ namespace {
 
 constexpr std::string_view kDevices = "auto, cpu, cuda, hip, sim:sm_90a, sim:gfx950 and sim:gfx942";
 
-std::shared_ptr<runtime::Executor> open_gpu(std::string_view name) {
-  return name == "cuda" ? runtime::make_cuda_executor(cuda::open_context())
-                        : runtime::make_hip_executor(hip::open_gpu());
+std::shared_ptr<runtime::Executor> open_gpu(std::string_view name, int ordinal = 0) {
+  std::shared_ptr<runtime::Executor> gpu =
+      name == "cuda" ? runtime::make_cuda_executor(cuda::open_context(cuda::open_driver_library(), ordinal))
+                     : runtime::make_hip_executor(hip::open_gpu(hip::library_files(), ordinal));
+  if (ordinal != 0) gpu->name += fmt::format(":{}", ordinal);
+  return gpu;
 }
 
 std::shared_ptr<runtime::Executor> open_best() {
@@ -78,6 +83,12 @@ Device Device::open(std::string_view name) {
   if (name == "auto") return Device(open_best());
   if (name == "cpu") return Device(runtime::make_cpu_executor());
   if (name == "cuda" || name == "hip") return Device(open_gpu(name));
+  if (name.starts_with("cuda:") || name.starts_with("hip:")) {
+    const std::size_t colon = name.find(':');
+    std::uint16_t ordinal = 0;
+    const auto [end, error] = std::from_chars(name.begin() + colon + 1, name.end(), ordinal);
+    if (error == std::errc() && end == name.end()) return Device(open_gpu(name.substr(0, colon), ordinal));
+  }
   if (name == "sim:sm_90a") return Device(runtime::make_simulator());
   if (name == "sim:gfx950" || name == "sim:gfx942") {
     return Device(runtime::make_emulator(std::string(name.substr(name.find(':') + 1))));

@@ -56,6 +56,9 @@ std::shared_ptr<Executor> make_cuda_executor(const cuda::Context& context);
 /// Runs code objects on an AMD GPU.
 std::shared_ptr<Executor> make_hip_executor(const hip::Gpu& gpu);
 
+/// `bind`, after checking that the device runs the program's target.
+Call checked_call(const Program& program, const Device& device, const Arguments& arguments);
+
 /// The runtime's way into the public classes.
 struct Access {
   static Device device_of(std::shared_ptr<const Executor> executor) { return Device(std::move(executor)); }

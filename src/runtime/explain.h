@@ -9,4 +9,7 @@ namespace swell::runtime {
 /// For AMD's chips those come from the code object, and so does the steady loop.
 Explanation explain(const Program& program);
 
+/// As `swell explain --json` prints it.
+std::string to_json(const Explanation& explanation);
+
 }  // namespace swell::runtime

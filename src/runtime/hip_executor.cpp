@@ -20,7 +20,7 @@ class HipExecutor : public Executor {
   }
 
   std::shared_ptr<void> allocate(std::int64_t bytes) const override {
-    const hip::DeviceScope scope(library());
+    const hip::DeviceScope scope(gpu_);
     void* memory = nullptr;
     const hip::Status status = library().allocate(&memory, bytes);
     if (status == hip::kOutOfMemory) {
@@ -41,12 +41,12 @@ class HipExecutor : public Executor {
   }
 
   void synchronize() const override {
-    const hip::DeviceScope scope(library());
+    const hip::DeviceScope scope(gpu_);
     library().check(library().synchronize(), "finish the GPU's work");
   }
 
   void launch(const Program& program, const Call& call, Stream stream) const override {
-    const hip::DeviceScope scope(library());
+    const hip::DeviceScope scope(gpu_);
     const ir::Function& function = program.thread;
     for (std::size_t i = 0; i < function.buffers.size(); ++i) {
       check_on_device(function.buffers[i].name, call.launch.buffers[i]);
@@ -74,7 +74,7 @@ class HipExecutor : public Executor {
   const hip::Library& library() const { return gpu_.library; }
 
   void copy(void* to, const void* from, std::int64_t bytes, hip::CopyKind kind) const {
-    const hip::DeviceScope scope(library());
+    const hip::DeviceScope scope(gpu_);
     // A copy is in order only with the null stream.
     synchronize();
     library().check(library().copy(to, from, bytes, kind), "copy between the host and the GPU");
@@ -97,7 +97,8 @@ class HipExecutor : public Executor {
 
   hip::Handle function_of(const Program& program) const {
     const std::scoped_lock lock(program.modules_mutex);
-    if (program.hip_function) return program.hip_function.get();
+    std::shared_ptr<void>& known = program.hip_functions[gpu_.ordinal];
+    if (known) return known.get();
     const amdgpu::CodeObject& code = *program.code_object;
     hip::Handle loaded = nullptr;
     library().check(library().load_module(&loaded, code.bytes().data()), "load the kernel's code object");
@@ -105,7 +106,7 @@ class HipExecutor : public Executor {
     hip::Handle function = nullptr;
     library().check(library().get_function(&function, loaded, code.kernel().name.c_str()),
                     "find the kernel in its code object");
-    program.hip_function = {module, function};
+    known = {module, function};
     return function;
   }
 

@@ -82,12 +82,12 @@ std::vector<std::string> library_files() {
           fmt::format("{}/lib/libamdhip64.so", root != nullptr ? root : "/opt/rocm")};
 }
 
-Gpu open_gpu(const std::vector<std::string>& files) {
-  Gpu gpu{.library = load_library(open_first(files))};
+Gpu open_gpu(const std::vector<std::string>& files, int ordinal) {
+  Gpu gpu{.library = load_library(open_first(files)), .ordinal = ordinal};
   const Library& library = gpu.library;
   DeviceProperties properties{};
   Status status = library.init(0);
-  if (status == 0) status = library.device_properties(&properties, 0);
+  if (status == 0) status = library.device_properties(&properties, ordinal);
   if (status != 0) {
     fail("the HIP runtime found no GPU: {}; check that rocminfo lists one, {}", library.describe(status),
          kWayOut);
@@ -101,18 +101,18 @@ Gpu open_gpu(const std::vector<std::string>& files) {
         "choose another with HIP_VISIBLE_DEVICES, {}",
         gpu.name, gpu.chip, kWayOut);
   }
-  library.check(library.device_attribute(&gpu.processors, DeviceAttribute::processors, 0),
+  library.check(library.device_attribute(&gpu.processors, DeviceAttribute::processors, ordinal),
                 "read the GPU's properties");
   return gpu;
 }
 
-DeviceScope::DeviceScope(const Library& library) : set_device_(library.set_device) {
-  library.check(library.get_device(&previous_), "find the current GPU");
-  if (previous_ != 0) library.check(set_device_(0), "choose the first GPU");
+DeviceScope::DeviceScope(const Gpu& gpu) : set_device_(gpu.library.set_device), ordinal_(gpu.ordinal) {
+  gpu.library.check(gpu.library.get_device(&previous_), "find the current GPU");
+  if (previous_ != ordinal_) gpu.library.check(set_device_(ordinal_), "choose the GPU");
 }
 
 DeviceScope::~DeviceScope() {
-  if (previous_ != 0) set_device_(previous_);
+  if (previous_ != ordinal_) set_device_(previous_);
 }
 
 }  // namespace swell::hip

@@ -63,30 +63,30 @@ struct Library {
   void check(Status status, std::string_view action) const;
 };
 
-/// The first visible GPU.
+/// A visible GPU.
 struct Gpu {
   Library library;
   std::string name, chip;
-  int processors = 0;
+  int ordinal = 0, processors = 0;
 };
 
 /// Where ROCm's library may be, in the order to try.
 std::vector<std::string> library_files();
 
 /// Opens the first of `files` that loads, for good. Throws unless its GPU is a gfx950 or a gfx942.
-Gpu open_gpu(const std::vector<std::string>& files = library_files());
+Gpu open_gpu(const std::vector<std::string>& files = library_files(), int ordinal = 0);
 
-/// Makes the first GPU the thread's current one until the end of the scope.
+/// Makes a GPU the thread's current one until the end of the scope.
 class DeviceScope {
  public:
-  explicit DeviceScope(const Library& library);
+  explicit DeviceScope(const Gpu& gpu);
   ~DeviceScope();
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
 
  private:
   Status (*set_device_)(int);
-  int previous_ = 0;
+  int ordinal_, previous_ = 0;
 };
 
 }  // namespace swell::hip

@@ -19,8 +19,8 @@ inline constexpr std::string_view kCpuTarget = "cpu";
 /// The chip that a target's name means, or null for `cpu`. Any other name is an error.
 const target::Target* find_chip(const std::string& name);
 
-/// What a CompiledKernel holds.
-struct Program {
+/// What compiling gives. The cache stores every field.
+struct Code {
   std::string target, schedule;
   /// For `cpu` only the first is filled in.
   ir::Function tile, distributed, thread;
@@ -34,11 +34,14 @@ struct Program {
 
   /// The last level: the one that runs.
   const ir::Function& function() const { return target == kCpuTarget ? tile : thread; }
+};
 
+/// What a CompiledKernel holds.
+struct Program : Code {
   /// The code as loaded in each CUDA context that has run it.
   mutable std::map<cuda::Handle, cuda::Module> modules;
-  /// The kernel as HIP has loaded it, if it has. It owns its module.
-  mutable std::shared_ptr<void> hip_function;
+  /// The kernel as HIP has loaded it, by the GPU's number. It owns its module.
+  mutable std::map<int, std::shared_ptr<void>> hip_functions;
   mutable std::mutex modules_mutex;
 };
 

@@ -112,6 +112,16 @@ TEST(Gemm, RefusesWhatItCannotMultiply) {
   EXPECT_THAT(refusal(ones(2, 8), ones(2, 16)), HasSubstr("K is 8 in 'a' but 16 in 'b'"));
 }
 
+TEST(Gemm, AddsABiasBeforeItRounds) {
+  // 257 alone would round to 256 in bf16.
+  const Array bias = Array::from_doubles(f32, {3}, std::vector<double>{-256, 1, -0.5 - 257});
+  for (const char* device : {"cpu", "sim:sm_90a"}) {
+    const Array c(bf16, {2, 3});
+    Gemm(Device::open(device)).launch(ones(2, 257), ones(3, 257), bias, c);
+    EXPECT_THAT(c.to_doubles(), ElementsAre(1, 258, -0.5, 1, 258, -0.5)) << device;
+  }
+}
+
 TEST(Gemm, BatchSizesUpTo512CostAtMostEightCompiles) {
   const Gemm gemm(Device::open("sim:sm_90a"));
   const PackedMatrix b = pack_gemm_b(test::random_mxfp4(256, 256, 1, 125, 128), "sm_90a");
