@@ -54,7 +54,8 @@ MatrixInstruction mfma_pair(std::string_view name, Scalar type, int depth) {
   return instruction;
 }
 
-/// From runs of four lanes, by their first.
+/// From runs of four lanes, by their first. gfx942's are in Composable Kernel's "Understanding AMD GPU LDS
+/// and Bank Conflicts", and gfx950's in Triton's Gluon tutorial on CDNA4.
 std::vector<int> lane_order(const std::vector<int>& firsts) {
   std::vector<int> order;
   for (const int half : {0, kLanes / 2}) {

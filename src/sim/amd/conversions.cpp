@@ -1,4 +1,5 @@
 // v_cvt_pk_TO_FROM, v_cvt_scalef32_TO_FROM and v_cvt_scalef32_pk_TO_FROM, between floats.
+// The scale and op_sel follow the pseudocode of the CDNA4 ISA guide, "Packed Convert".
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "sim/amd/emulator.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "sim/amd/device_memory.h"
 #include "sim/amd/dispatch.h"
@@ -14,6 +15,18 @@ namespace {
 
 using State = Wave::State;
 
+/// When the workgroups of a launch give up.
+struct Limits {
+  std::int64_t instructions;
+  /// Once one has faulted, those that wait for its signal would spin until the limit.
+  std::atomic<bool> any_fault = false;
+};
+
+struct Abandoned {};
+
+/// Short workgroups always finish, so that which fault is reported does not depend on timing.
+constexpr std::int64_t kInstructionsBetweenLooks = 1 << 16;
+
 const Instruction* fetch(const Wave& wave) {
   const Instruction* following = wave.current + 1;
   if (wave.current != &wave.program.instructions.back() && following->address == wave.next_address)
@@ -24,11 +37,12 @@ const Instruction* fetch(const Wave& wave) {
 }
 
 /// Runs until the wave ends, sleeps or reaches a barrier.
-void run_wave(Wave& wave, std::int64_t instruction_limit) {
+void run_wave(Wave& wave, const Limits& limits) {
   for (wave.state = State::running; wave.state == State::running;) {
     const Instruction& instruction = *(wave.current = fetch(wave));
-    if (++wave.executed > instruction_limit)
-      wave.fault("comes after {} instructions; the kernel seems not to end", instruction_limit);
+    if (++wave.executed > limits.instructions)
+      wave.fault("comes after {} instructions; the kernel seems not to end", limits.instructions);
+    if (wave.executed % kInstructionsBetweenLooks == 0 && limits.any_fault) throw Abandoned{};
     wave.next_address = instruction.address + instruction.size_bytes;
     if (instruction.queue) ++wave.issued[static_cast<int>(*instruction.queue)];
     check_timing(wave);
@@ -37,11 +51,11 @@ void run_wave(Wave& wave, std::int64_t instruction_limit) {
   }
 }
 
-void run_workgroup(std::span<Wave> waves, Lds& lds, std::int64_t instruction_limit) {
+void run_workgroup(std::span<Wave> waves, Lds& lds, GlobalOrder& order, const Limits& limits) {
   const auto first_in = [&](State state) { return std::ranges::find(waves, state, &Wave::state); };
   while (true) {
     for (Wave& wave : waves) {
-      if (wave.state == State::running || wave.state == State::asleep) run_wave(wave, instruction_limit);
+      if (wave.state == State::running || wave.state == State::asleep) run_wave(wave, limits);
     }
     if (first_in(State::asleep) != waves.end()) continue;
     const auto waiting = first_in(State::at_barrier), ended = first_in(State::ended);
@@ -51,6 +65,7 @@ void run_workgroup(std::span<Wave> waves, Lds& lds, std::int64_t instruction_lim
                      ended->program.describe(*ended->current));
     }
     lds.pass_barrier(waves);
+    order.pass_barrier(waves);
     for (Wave& wave : waves) wave.state = State::running;
   }
 }
@@ -63,15 +78,24 @@ void emulate(const amdgpu::CodeObject& object, const Launch& launch) {
   DeviceMemory memory(dispatch.reachable_memory(), dispatch.code_base());
   const int wave_count = ceil_div(dispatch.threads(), kLanes);
   const bool runs_all = launch.workgroups.empty();
+  Limits limits{launch.instruction_limit};
   parallel_for(runs_all ? dispatch.workgroups() : std::ssize(launch.workgroups), [&](std::int64_t item) {
     Lds lds(dispatch.lds_bytes(), wave_count);
+    GlobalOrder order(wave_count);
     std::vector<Wave> waves;
     waves.reserve(wave_count);
     for (int index = 0; index < wave_count; ++index) {
       dispatch.start(
-          waves.emplace_back(program, memory, lds, runs_all ? item : launch.workgroups[item], index));
+          waves.emplace_back(program, memory, lds, order, runs_all ? item : launch.workgroups[item], index));
     }
-    run_workgroup(waves, lds, launch.instruction_limit);
+    try {
+      run_workgroup(waves, lds, order, limits);
+    } catch (const Abandoned&) {
+      return;
+    } catch (const Error&) {
+      limits.any_fault = true;
+      throw;
+    }
   });
 }
 

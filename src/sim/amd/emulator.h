@@ -41,9 +41,9 @@ struct Launch {
 };
 
 /// Runs a kernel of any compiler's code object, on all cores. Throws a fault, at the author's line if there
-/// is a line table, for a missing wait or wait state, a race in LDS, a use of a value that nothing wrote, an
-/// access outside the tensors, or a barrier that not all waves reach. An instruction that the emulator does
-/// not know, and a launch that hardware would refuse, are bad input.
+/// is a line table, for a missing wait or wait state, a race in LDS or between workgroups, a use of a value
+/// that nothing wrote, an access outside the tensors, or a barrier that not all waves reach. An instruction
+/// that the emulator does not know, and a launch that hardware would refuse, are bad input.
 void emulate(const amdgpu::CodeObject& object, const Launch& launch);
 
 }  // namespace swell::sim::amd

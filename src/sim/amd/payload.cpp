@@ -134,7 +134,8 @@ void to_registers(Wave& wave, int first, int lane, const Packing& packing, const
     const Value value = payload.get(offset, 4);
     Word word = {widen(value.bits), widen(value.poison)};
     if (packing.half) {
-      // With SRAM ECC, which these chips have, a d16 load does not keep the register's other half.
+      // With SRAM ECC, which these chips have, a d16 load zeroes the register's other half: LLVM's
+      // d16PreservesUnusedBits, and AMD's rocjitsu.
       const int shift = 16 * *packing.half;
       word = {(word.bits & 0xFFFF) << shift, (word.poison & 0xFFFF) << shift};
     }

@@ -43,6 +43,9 @@ struct Atomic {
   int bytes;
   /// `compared` is for compare-and-swap.
   std::uint64_t (*combine)(std::uint64_t old, std::uint64_t data, std::uint64_t compared);
+
+  bool compares() const { return global_name.starts_with("cmpswap"); }
+  bool adds_floats() const { return global_name.starts_with("add_f") || global_name.starts_with("pk_add"); }
 };
 
 const Atomic* find_atomic(std::string_view Atomic::* spelling, std::string_view name);

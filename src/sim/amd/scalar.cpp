@@ -66,8 +66,8 @@ Action bind_scalar_load(Instruction& instruction, const Chip&) {
       Payload payload;
       if (!is_buffer || start + 4 * i < buffer.range) {
         // Compilers widen scalar loads, so only the first byte must be a tensor's.
-        if (i == 0) wave.memory.load(wave, 0, address, payload, 0, 1);
-        wave.memory.load(wave, 0, address + 4 * i, payload, 0, 4, true);
+        if (i == 0) wave.memory.load(wave, 0, address, payload, 1, Coherence::plain);
+        wave.memory.load(wave, 0, address + 4 * i, payload, 4, Coherence::plain, true);
       }
       to_registers(wave, data.first + i, 0, {}, payload);
     }

@@ -1,6 +1,7 @@
 // Global, flat, scratch and buffer instructions.
 
 #include <algorithm>
+#include <bit>
 
 #include "sim/amd/buffer.h"
 #include "sim/amd/device_memory.h"
@@ -19,6 +20,7 @@ struct Addressing {
   Operand lanes, scalar, descriptor;
   std::int64_t offset = 0;
   bool has_index = false, has_offset = false;
+  bool sc0 = false, sc1 = false;
 };
 
 /// Reads the address's operands. Stores to all but buffers have their data between the first and the rest.
@@ -32,6 +34,8 @@ Addressing bind_address(Instruction& instruction, Space space, std::size_t first
   addressing.lanes = instruction.read(instruction.operand(first));
   if (space != Space::flat) addressing.scalar = instruction.read(instruction.operand(rest));
   addressing.offset = instruction.take_number("offset");
+  addressing.sc0 = instruction.take_flag("sc0");
+  addressing.sc1 = instruction.take_flag("sc1");
   instruction.traits.has_scalar_offset = space == Space::buffer && addressing.scalar.is_register();
   return addressing;
 }
@@ -43,6 +47,12 @@ class Port {
     if (wave.exec() == 0) return;
     scalar_ = wave.known(wave.get(addressing.scalar), "in an address");
     if (addressing.space == Space::buffer) buffer_ = read_descriptor(wave, addressing.descriptor);
+    if (!addressing.sc1) return;
+    const int first = std::countr_zero(wave.exec());
+    for_each_lane(wave.exec(), [&](int lane) {
+      one_address_ =
+          one_address_ && wave.get(addressing.lanes, lane).bits == wave.get(addressing.lanes, first).bits;
+    });
   }
 
   Reach locate(int lane, int bytes, bool writes) const {
@@ -65,7 +75,8 @@ class Port {
         wave_.origin = {wave_.current, "undefined bytes of scratch memory"};
       return payload;
     }
-    if (reach.bytes > 0) wave_.memory.load(wave_, lane, reach.address, payload, 0, reach.bytes);
+    if (reach.bytes > 0)
+      wave_.memory.load(wave_, lane, reach.address, payload, reach.bytes, coherence(bytes));
     if (reach.straddles) {
       payload.set(reach.bytes, std::min(bytes, 4), {0, ~0ULL});
       wave_.origin = {wave_.current, "a dword that is partly outside its buffer's range"};
@@ -79,11 +90,17 @@ class Port {
       Word* stored = scratch(lane, reach);
       for (int i = 0; i < bytes; ++i) stored[i] = {payload.bytes[i], payload.poison[i]};
     } else if (reach.bytes > 0) {
-      wave_.memory.store(wave_, lane, reach.address, payload, 0, reach.bytes);
+      wave_.memory.store(wave_, lane, reach.address, payload, reach.bytes, coherence(bytes));
     }
   }
 
  private:
+  Coherence coherence(int bytes) const {
+    if (!addressing_.sc1) return Coherence::plain;
+    if (one_address_ && bytes <= 8) return Coherence::signal;
+    return addressing_.sc0 ? Coherence::is_volatile : Coherence::device;
+  }
+
   Word* scratch(int lane, const Reach& reach) const {
     const std::int64_t size = wave_.program.kernel.scratch_bytes,
                        offset = static_cast<std::uint32_t>(reach.address);
@@ -98,6 +115,7 @@ class Port {
   const Addressing& addressing_;
   std::uint64_t scalar_ = 0;
   Buffer buffer_;
+  bool one_address_ = true;
 };
 
 Action bind_load(Instruction& instruction, Space space, Packing packing) {
@@ -135,7 +153,8 @@ Action bind_store(Instruction& instruction, Space space, Packing packing) {
   };
 }
 
-Action bind_atomic(Instruction& instruction, Space space, const Atomic& atomic, bool returns) {
+Action bind_atomic(Instruction& instruction, Space space, const Atomic& atomic) {
+  const bool returns = instruction.take_flag("sc0");
   const bool is_buffer = space == Space::buffer;
   const std::size_t first = is_buffer || returns ? 1 : 0;
   const Operand data =
@@ -159,6 +178,14 @@ Action bind_atomic(Instruction& instruction, Space space, const Atomic& atomic, 
   };
 }
 
+/// Without sc1 they do not reach past the die.
+Action bind_cache_control(Instruction& instruction, bool invalidates) {
+  instruction.take("sc0");
+  if (!instruction.take_flag("sc1")) return [](Wave&) {};
+  if (invalidates) return [](Wave& wave) { wave.order.invalidate(wave); };
+  return [](Wave& wave) { wave.order.write_back(wave); };
+}
+
 }  // namespace
 
 Action bind_vector_memory(Instruction& instruction, const Chip&) {
@@ -169,15 +196,12 @@ Action bind_vector_memory(Instruction& instruction, const Chip&) {
   const auto space = static_cast<Space>(prefix - kPrefixes.begin());
   instruction.unit = Unit::vector_memory;
   instruction.queue = Queue::vector_memory;
-  // These choose how caches behave, and the emulator has none. But sc0 makes an atomic return its old value.
-  const bool sc0 = instruction.take_flag("sc0");
-  instruction.take("sc1");
   instruction.take("nt");
-  if (name == "inv" || name == "wbl2") return [](Wave&) {};
+  if (name == "inv" || name == "wbl2") return bind_cache_control(instruction, name == "inv");
 
   if (consume(name, "atomic_")) {
     const Atomic* atomic = find_atomic(&Atomic::global_name, name);
-    return atomic != nullptr ? bind_atomic(instruction, space, *atomic, sc0) : Action();
+    return atomic != nullptr ? bind_atomic(instruction, space, *atomic) : Action();
   }
   const bool direct =
       consume(name, "load_lds_") || (name.starts_with("load_") && instruction.take_flag("lds"));

@@ -4,10 +4,12 @@
 
 namespace swell::sim::amd {
 
-Wave::Wave(const Program& code, DeviceMemory& device, Lds& shared, std::int64_t workgroup_number, int number)
+Wave::Wave(const Program& code, DeviceMemory& device, Lds& shared, GlobalOrder& global_order,
+           std::int64_t workgroup_number, int number)
     : program(code),
       memory(device),
       lds(shared),
+      order(global_order),
       workgroup(workgroup_number),
       index(number),
       scratch(code.kernel.scratch_bytes * kLanes),

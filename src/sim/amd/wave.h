@@ -12,6 +12,7 @@
 namespace swell::sim::amd {
 
 class DeviceMemory;
+class GlobalOrder;
 class Lds;
 
 constexpr std::uint64_t low_bits(int count) { return count >= 64 ? ~0ULL : (1ULL << count) - 1; }
@@ -56,11 +57,13 @@ using Tickets = std::array<std::int64_t, kQueues>;
 struct Wave {
   enum class State : std::uint8_t { running, asleep, at_barrier, ended };
 
-  Wave(const Program& code, DeviceMemory& device, Lds& shared, std::int64_t workgroup_number, int number);
+  Wave(const Program& code, DeviceMemory& device, Lds& shared, GlobalOrder& global_order,
+       std::int64_t workgroup_number, int number);
 
   const Program& program;
   DeviceMemory& memory;
   Lds& lds;
+  GlobalOrder& order;
   std::int64_t workgroup;
   int index;
 
