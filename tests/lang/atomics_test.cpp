@@ -3,11 +3,13 @@
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/numbers.h"
+#include "common/portable.h"
 
 namespace swell::test {
 namespace {
 
 SWELL_DEVICE_SUITE(Atomics);
+SWELL_ON_AMD_EMULATORS(Atomics);
 
 /// 0, 1, ... as i32.
 Array counting(int count) {
@@ -22,7 +24,8 @@ TEST_P(Atomics, AddEachElementOnceInEveryType) {
     atomic_add(kernel.output("y", type, {N}), read(kernel.input("x", type, {M, N})) + 1);
     Array y = start.array();
     // Most threads hold copies of this small tile, and the last cluster has a surplus workgroup.
-    run(kernel.finish(), Schedule().tile({{M, 8}, {N, 4}}).cluster(M, 2), {{"x", x}, {"y", y}});
+    run(kernel.finish(), Schedule().tile({{M, 8}, {N, 4}}).cluster(M, cluster_on(device(), 2)),
+        {{"x", x}, {"y", y}});
     EXPECT_TRUE(same_bits(
         y, tabulate(type, {21},
                     [&](int n) { return start(n) + sum_over(0, 37, [&](int m) { return x(m, n) + 1; }); })))
@@ -65,7 +68,7 @@ TEST_P(Atomics, HandEachWorkgroupOneTicket) {
   const Tile ticket = atomic_add(kernel.output("count", i32, {}), full(i32, {}, 1));
   write(kernel.output("y", i32, {M, N}), broadcast(ticket, {M, N}));
   const Kernel tickets = kernel.finish();
-  for (const Schedule& schedule : {Schedule(), Schedule().persistent().cluster(M, 2)}) {
+  for (const Schedule& schedule : {Schedule(), Schedule().persistent().cluster(M, cluster_on(device(), 2))}) {
     Array count(i32, {}), y = poisoned(i32, {11, 256});
     run(tickets, Schedule(schedule).tile({{M, 1}}), {{"count", count}, {"y", y}});
     std::ranges::sort(y.as<std::int32_t>());
@@ -113,6 +116,17 @@ TEST_P(Atomics, GiveBackTheSignOfZero) {
   }
 }
 
+TEST_P(Atomics, LeaveTheOtherHalfOfAWordAsItIs) {
+  KernelBuilder kernel("halves");
+  atomic_add(kernel.output("y", bf16, {N}), full(bf16, {N}, 1), {.mask = position(N) % 3 == 0});
+  // Between the zeros lie signalling NaNs, which even adding -0 would change.
+  Array y(bf16, {7});
+  const auto bits = std::span(reinterpret_cast<std::uint16_t*>(y.bytes().data()), 7);
+  for (int n = 0; n < 7; ++n) bits[n] = n % 3 == 0 ? 0 : 0x7F81;
+  run(kernel.finish(), Schedule().tile({{N, 1}}), {{"y", y}});
+  for (int n = 0; n < 7; ++n) EXPECT_EQ(bits[n], n % 3 == 0 ? 0x3F80 : 0x7F81) << n;
+}
+
 TEST_P(Atomics, OfOneStepComeBeforeThoseOfTheNext) {
   KernelBuilder kernel("order");
   const Tensor count = kernel.output("count", i32, {}), output = kernel.output("y", i32, {K});
@@ -135,7 +149,7 @@ TEST_P(Atomics, AVolatileReadOfTheirSumIsOneValueInAllThreads) {
   EXPECT_TRUE(same_bits(
       y, tabulate(i32, {rows, 256}, [&](int m, int) { return std::clamp<double>(seen(m, 0), 1, rows); })));
   // Waves that read at different times would disagree, so one of them passes its value on.
-  EXPECT_TRUE(on_cpu() || count_in_ptx(compiled, "ld.shared") == 1);
+  EXPECT_TRUE(on_cpu() || count_in_ptx(compiled, on_amd() ? "ds_read" : "ld.shared") == 1);
 }
 
 }  // namespace

@@ -96,6 +96,8 @@ class EffectPrinter {
     const auto& access = op_.get<ir::Access>();
     const bool shared = access.buffer == ir::kSharedMemory;
     const ir::Type& type = out_.type(op_.code == Opcode::load ? op_.result() : op_.operands.front());
+    if (op_.code == Opcode::atomic_add && !shared && byte_size(type.element) * type.width == 2)
+      return print_half_atomic(out_, out_.index(op_.indices.front(), 64), operand(0));
     const Typed pointer =
         shared ? shared_pointer(op_.indices.front())
                : out_.convert("inttoptr", out_.index(op_.indices.front(), 64), "ptr addrspace(1)");
@@ -131,11 +133,12 @@ class EffectPrinter {
     }
     Typed result = plain_access();
     if (op_.mask != ir::kNoValue) {
+      const std::string last = out_.block();
       out_.line("br label %{}", after);
       out_.start_block(after);
       if (!op_.results.empty())
         result = out_.compute(result.type, "phi {} [{}, %{}], [zeroinitializer, %{}]", result.type,
-                              result.name, on, before);
+                              result.name, last, before);
     }
     if (!op_.results.empty()) out_.define(op_.result(), result);
   }

@@ -94,6 +94,9 @@ std::string type_name(const ir::Type& type);
 
 inline Typed i32(std::int64_t number) { return {"i32", std::to_string(number)}; }
 
+/// Adds an f16 or bf16 to the one at a 64-bit global address, and gives what was there. Starts new blocks.
+Typed print_half_atomic(Writer& out, const Typed& address, const Typed& value);
+
 /// These two print the operation if it is of their kind.
 bool print_arithmetic(Writer& writer, const ir::Op& op);
 bool print_effect(Writer& writer, const ir::Op& op);
