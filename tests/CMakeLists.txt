@@ -33,6 +33,15 @@ foreach(folder IN LISTS folders)
     ENVIRONMENT_MODIFICATION SWELL_CACHE_DIR=set:${PROJECT_BINARY_DIR}/test-cache)
 endforeach()
 
+# test_work has its own copies of the analysis of reads, which call it at each branch that they take.
+file(GLOB counted CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/index/*.cpp)
+foreach(pass widen_accesses carry_words linearize_addresses)
+  list(APPEND counted ${PROJECT_SOURCE_DIR}/src/passes/${pass}.cpp)
+endforeach()
+target_sources(test_work PRIVATE ${counted})
+set_source_files_properties(${counted}
+  PROPERTIES COMPILE_OPTIONS -fsanitize-coverage=trace-pc SKIP_PRECOMPILE_HEADERS ON)
+
 add_dependencies(test_emulator swell_program)
 if(TARGET test_cli)
   add_dependencies(test_cli swell_program)
