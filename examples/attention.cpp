@@ -38,4 +38,10 @@ Schedule attention_schedule() {
       .stage({"o"});
 }
 
+Schedule attention_schedule_gfx() {
+  const Dim B("B"), H("H"), M("M"), N("N");
+  // The queries stay in registers. Two steps of keys and values fill gfx942's LDS by half.
+  return Schedule().tile({{B, 1}, {H, 1}, {M, 128}, {N, 32}}).waves({{M, 4}}).stage({"k", "v"}, {.ahead = 1});
+}
+
 }  // namespace swell::examples

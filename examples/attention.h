@@ -12,4 +12,7 @@ Kernel attention_kernel(float scale);
 /// A simple schedule for the H100. D and E must be known at compile time: multiples of 16, up to 128.
 Schedule attention_schedule();
 
+/// The same for gfx950 and gfx942.
+Schedule attention_schedule_gfx();
+
 }  // namespace swell::examples

@@ -34,4 +34,14 @@ Schedule grouped_gemm_schedule() {
       .stage({"w"}, {.ahead = 3, .by = Role::producer});
 }
 
+Schedule grouped_gemm_schedule_gfx() {
+  const Dim R("R"), E("E"), N("N"), K("K");
+  return Schedule()
+      .tile({{E, 1}, {R, 64}, {N, 128}, {K, 64}})
+      .waves({{R, 2}, {N, 2}})
+      .stage({"x"}, {.into = Memory::registers, .ahead = 1})
+      .stage({"w"}, {.ahead = 1})
+      .interleave();
+}
+
 }  // namespace swell::examples

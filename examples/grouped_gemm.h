@@ -12,4 +12,7 @@ Kernel grouped_gemm_kernel();
 /// A simple schedule for the H100.
 Schedule grouped_gemm_schedule();
 
+/// The same for gfx950 and gfx942.
+Schedule grouped_gemm_schedule_gfx();
+
 }  // namespace swell::examples

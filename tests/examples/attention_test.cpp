@@ -6,6 +6,7 @@
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/numbers.h"
+#include "common/portable.h"
 
 namespace swell::test {
 namespace {
@@ -36,6 +37,10 @@ Array attend(const Numbers& q, const Numbers& k, const Numbers& v, const Sizes& 
 
 class Attention : public DeviceTest {
  protected:
+  Schedule own_schedule() const {
+    return on_amd() ? examples::attention_schedule_gfx() : examples::attention_schedule();
+  }
+
   CompiledKernel check(const Sizes& sizes, const Schedule& schedule, const JitOptions& options = {}) const {
     const Array q = integers(bf16, {sizes.batches, sizes.heads, sizes.queries, sizes.depth}, 1);
     const Array k = integers(bf16, {sizes.batches, sizes.heads, sizes.keys, sizes.depth}, 2);
@@ -50,26 +55,33 @@ class Attention : public DeviceTest {
   }
 };
 SWELL_ON_EVERY_DEVICE(Attention);
+SWELL_ON_AMD_EMULATORS(Attention);
 
 TEST_P(Attention, MatchesSoftmaxOnRaggedSequences) {
-  const CompiledKernel compiled = check({2, 3, 141, 141, 32, 16}, examples::attention_schedule());
+  const CompiledKernel compiled = check({2, 3, 141, 141, 32, 16}, own_schedule());
   if (on_cpu()) return;
-  EXPECT_GT(count_in_ptx(compiled, "wgmma.mma_async"), 0);
-  EXPECT_EQ(count_in_ptx(compiled, "ld.global"), 0);
+  EXPECT_GT(count_in_ptx(compiled, on_amd() ? "v_mfma" : "wgmma.mma_async"), 0);
+  EXPECT_EQ(occurrences(to_string(compiled.explain()), "plain loads"), 0);
+  EXPECT_TRUE(on_amd() || count_in_ptx(compiled, "ld.global") == 0);
 }
 
 TEST_P(Attention, LetsNewQueriesSeeEarlierKeys) {
   const JitOptions lengths = {{B, M, N}};
-  check({1, 2, 1, 200, 128, 128}, examples::attention_schedule(), lengths);
-  check({2, 1, 130, 163, 16, 48}, examples::attention_schedule(), lengths);
-  check({1, 1, 1, 1, 64, 64}, examples::attention_schedule(), lengths);
+  const CompiledKernel widest = check({1, 2, 1, 200, 128, 128}, own_schedule(), lengths);
+  EXPECT_TRUE(!on_amd() || widest.explain().spill_bytes == 0);
+  check({2, 1, 130, 163, 16, 48}, own_schedule(), lengths);
+  check({1, 1, 1, 1, 64, 64}, own_schedule(), lengths);
 }
 
 TEST_P(Attention, IsRightUnderOtherSchedules) {
   const Schedule plain = Schedule().tile({{B, 1}, {Dim("H"), 1}, {M, 64}, {N, 32}});
   for (const Schedule& schedule :
-       {plain, Schedule(plain).waves({{M, 4}, {N, 2}}).stage({"k", "v"}, {.ahead = 2}).cluster(M, 2),
-        examples::attention_schedule().tile({{N, 32}}).persistent().overlap_products().cut(N, 2)}) {
+       {plain,
+        Schedule(plain)
+            .waves({{M, 4}, {N, 2}})
+            .stage({"k", "v"}, {.ahead = 2})
+            .cluster(M, cluster_on(device(), 2)),
+        own_schedule().tile({{N, 32}}).persistent().overlap_products().cut(N, 2)}) {
     check({1, 5, 133, 140, 32, 16}, schedule);
   }
 }

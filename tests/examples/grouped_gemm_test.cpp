@@ -18,7 +18,8 @@ class GroupedGemm : public DeviceTest {
     const Numbers x = integers(bf16, {kTokens, k}, 1), w = integers(bf16, {std::ssize(offsets) - 1, n, k}, 2);
     const Numbers rows = integers(i32, {kRows}, 3, 0, kTokens - 1), edges = vector_of(i32, offsets);
     Array y = poisoned(bf16, {kRows, n});
-    run(examples::grouped_gemm_kernel(), examples::grouped_gemm_schedule(),
+    run(examples::grouped_gemm_kernel(),
+        on_amd() ? examples::grouped_gemm_schedule_gfx() : examples::grouped_gemm_schedule(),
         {{"x", x}, {"w", w}, {"rows", rows}, {"offsets", edges}, {"y", y}}, options);
     EXPECT_TRUE(same_bits(
         y, tabulate(bf16, {kRows, n}, [&](int r, int column) {
@@ -29,6 +30,7 @@ class GroupedGemm : public DeviceTest {
   }
 };
 SWELL_ON_EVERY_DEVICE(GroupedGemm);
+SWELL_ON_AMD_EMULATORS(GroupedGemm);
 
 TEST_P(GroupedGemm, GivesEachRowItsExpert) { check({0, 0, 1, 65, 65, 65, 200, 230, 230}, 136, 72); }
 

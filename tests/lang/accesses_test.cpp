@@ -8,6 +8,7 @@
 #include "common/kernels.h"
 #include "common/matrices.h"
 #include "common/numbers.h"
+#include "common/portable.h"
 
 namespace swell::test {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 using testing::HasSubstr;
 
 SWELL_DEVICE_SUITE(Accesses);
+SWELL_ON_AMD_EMULATORS(Accesses);
 
 Kernel copy_kernel(Scalar type, const AccessOptions& options = {}) {
   KernelBuilder kernel("copy");
@@ -162,7 +164,8 @@ TEST_P(Accesses, AnUncheckedIndexOutsideItsTensorIsAFault) {
   Array y = poisoned(f32, {3});
   run(gather, Schedule().tile({{M, 8}}), {{"rows", good}, {"x", x}, {"y", y}});
   EXPECT_TRUE(same_bits(y, vector_of(f32, {7, 5, 6})));
-  if (on_gpu()) return;
+  // AMD's buffer accesses are checked by the hardware, and read zero.
+  if (on_gpu() || on_amd()) return;
   EXPECT_THAT(error_of([&] { run(gather, Schedule().tile({{M, 8}}), {{"rows", bad}, {"x", x}, {"y", y}}); },
                        Error::Kind::fault),
               HasSubstr("accesses_test.cpp:" + std::to_string(line)));
@@ -183,7 +186,7 @@ TEST_P(Accesses, AWorkgroupReadsBackWhatItWrote) {
       same_bits(y, tabulate(i32, {40, 64}, [&](int m, int n) { return (x(m, (n + 51) % 64) + 1) * 8 + 4; })));
 }
 
-TEST_P(Accesses, VolatileAndNonTemporalFlagsReachThePtx) {
+TEST_P(Accesses, VolatileAndNonTemporalFlagsReachTheAssembly) {
   const Array x = integers(f32, {20, 100}, 11);
   for (const bool is_volatile : {true, false}) {
     const AccessOptions options = {.is_volatile = is_volatile, .non_temporal = !is_volatile};
@@ -196,7 +199,13 @@ TEST_P(Accesses, VolatileAndNonTemporalFlagsReachThePtx) {
             Schedule().tile({{M, 16}, {N, 32}}).stage({"x"}, {Memory::registers, is_volatile ? 0 : 2}),
             {{"x", x}, {"y", y}});
     EXPECT_TRUE(same_bits(y, x));
-    if (on_cpu()) continue;
+    if (on_amd()) {
+      const int accesses = count_in_ptx(compiled, "global_load") + count_in_ptx(compiled, "global_store") +
+                           count_in_ptx(compiled, "buffer_load") + count_in_ptx(compiled, "buffer_store");
+      EXPECT_GT(accesses, 0);
+      EXPECT_EQ(count_in_ptx(compiled, is_volatile ? " sc0 sc1" : " nt"), accesses);
+    }
+    if (on_cpu() || on_amd()) continue;
     for (const std::string kind : {"ld", "st"}) {
       const int flagged = count_in_ptx(compiled, kind + (is_volatile ? ".volatile.global" : ".global.cs"));
       EXPECT_GT(flagged, 0);
@@ -211,7 +220,7 @@ TEST_P(Accesses, ASurplusWorkgroupOfAClusterMakesNoUncheckedRead) {
   const Tile own = read(kernel.input("x", f32, {M}), {.at = {{M, origin(M)}}, .unchecked = true});
   write(kernel.output("y", f32, {M}), broadcast(own, {M}));
   Array y = poisoned(f32, {5});
-  run(kernel.finish(), Schedule().tile({{M, 1}}).cluster(M, 4), {{"x", x}, {"y", y}});
+  run(kernel.finish(), Schedule().tile({{M, 1}}).cluster(M, cluster_on(device(), 4)), {{"x", x}, {"y", y}});
   EXPECT_TRUE(same_bits(y, x.array()));
 }
 

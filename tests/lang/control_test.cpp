@@ -6,11 +6,13 @@
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/numbers.h"
+#include "common/portable.h"
 
 namespace swell::test {
 namespace {
 
 SWELL_DEVICE_SUITE(Control);
+SWELL_ON_AMD_EMULATORS(Control);
 
 /// The element `i` of a tensor along L, as a scalar.
 Tile element(const Tensor& tensor, const Index& i) { return read(tensor, {.at = {{L, i}}}); }
@@ -120,10 +122,39 @@ TEST_P(Control, LoopsNestAndFollowEachOther) {
   });
   const Schedule plain = Schedule().tile({{B, 2}, {M, 8}, {K, 16}});
   for (const Schedule& schedule : {plain, Schedule(plain).stage({"x"}, {.ahead = 2}).stage({"y"}),
-                                   Schedule(plain).stage({"x"}, {.ahead = 1, .by = Role::producer})}) {
+                                   Schedule(plain).stage({"x"}, {.ahead = 1, .by = producer_on(device())})}) {
     Array y = poisoned(i32, {7, 21, 44});
     run(nested, schedule, {{"x", x}, {"y", y}}, {{M}});
     EXPECT_TRUE(same_bits(y, expected)) << to_string(schedule);
+  }
+}
+
+TEST_P(Control, StagedLoopsNestWithinAStagedLoop) {
+  const Numbers x = integers(bf16, {40, 160}, 8), w = integers(bf16, {56, 160}, 9),
+                v = integers(f32, {40, 56}, 10);
+  KernelBuilder kernel("two_levels");
+  const Tensor left = kernel.input("x", bf16, {M, K}), right = kernel.input("w", bf16, {N, K});
+  const Tensor weights = kernel.input("v", f32, {M, N});
+  write(kernel.output("y", f32, {M}), iterate(N, zeros(f32, {M}), [&](const Tile& total) {
+          const Tile weight = read(weights);
+          const Tile product = iterate(K, zeros(f32, {M, N}),
+                                       [&](const Tile& acc) { return mma(read(left), read(right), acc); });
+          return total + sum(product * weight, N);
+        }));
+  const Kernel nested = kernel.finish();
+  const Numbers product = product_of(x.array(), w.array());
+  const Array expected = tabulate(
+      f32, {40}, [&](int m) { return sum_over(0, 56, [&](int n) { return product(m, n) * v(m, n); }); });
+  for (const auto& [outer, inner] : {std::pair(1, 1), {2, 1}, {1, 3}}) {
+    const Schedule schedule = Schedule()
+                                  .tile({{M, 64}, {N, 16}, {K, 64}})
+                                  .waves({{M, 4}})
+                                  .stage({"v"}, {.ahead = outer})
+                                  .stage({"x", "w"}, {.ahead = inner});
+    Array y = poisoned(f32, {40});
+    const CompiledKernel compiled = run(nested, schedule, {{"x", x}, {"w", w}, {"v", v}, {"y", y}});
+    EXPECT_TRUE(same_bits(y, expected)) << to_string(schedule);
+    EXPECT_TRUE(on_cpu() || occurrences(to_string(compiled.explain()), "plain loads") == 0);
   }
 }
 
@@ -158,10 +189,14 @@ TEST_P(Control, ABranchSkipsStagedReadsAndWrites) {
   const Kernel skip = kernel.finish();
   const Array expected = tabulate(
       f32, {40, 96}, [&](int m, int n) { return (m / 8 + n / 32) % 3 != 0 ? -x(m, n) : poison(f32); });
-  for (const Role by : {Role::all, Role::producer}) {
+  for (const Role by : {Role::all, producer_on(device())}) {
     Array y = poisoned(f32, {40, 96});
     run(skip,
-        Schedule().tile({{M, 8}, {N, 32}}).stage({"x"}, {.ahead = 2, .by = by}).stage({"y"}).cluster(M, 2),
+        Schedule()
+            .tile({{M, 8}, {N, 32}})
+            .stage({"x"}, {.ahead = 2, .by = by})
+            .stage({"y"})
+            .cluster(M, cluster_on(device(), 2)),
         {{"x", x}, {"y", y}});
     EXPECT_TRUE(same_bits(y, expected));
   }
@@ -184,7 +219,7 @@ TEST_P(Control, SwappedAccumulatorsKeepTheirSums) {
     run(alternate,
         Schedule()
             .tile({{M, 64}, {N, 16}, {K, 32}})
-            .stage({"a", "b"}, {.ahead = 2, .by = Role::producer})
+            .stage({"a", "b"}, {.ahead = 2, .by = producer_on(device())})
             .overlap_products(overlap),
         {{"a", a}, {"b", b}, {"c", c}});
     EXPECT_TRUE(same_bits(c, expected));

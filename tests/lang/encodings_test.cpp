@@ -5,6 +5,7 @@
 #include "common/kernels.h"
 #include "common/matrices.h"
 #include "common/numbers.h"
+#include "common/portable.h"
 
 namespace swell::test {
 namespace {
@@ -55,7 +56,8 @@ class Encodings : public DeviceTest {
     const std::vector<std::pair<Schedule, bool>> schedules = {
         {narrow, false},
         {Schedule(narrow).stage({"b"}, {Memory::registers, 1}), false},
-        {Schedule(narrow).stage({"a", "b"}, {.ahead = 2, .by = Role::producer}).overlap_products(), true},
+        {Schedule(narrow).stage({"a", "b"}, {.ahead = 2, .by = producer_on(device())}).overlap_products(),
+         true},
         {Schedule().tile({{M, 64}, {N, 32}, {K, 64}}).stage({"b"}, {.ahead = 1}).stage({"decoded"}), true}};
     for (const auto& [schedule, copies] : schedules) {
       Array c = poisoned(f32, expected.shape());
@@ -63,7 +65,8 @@ class Encodings : public DeviceTest {
           run(product, schedule, {{"a", tokens}, {"b", weights}, {"c", c}}, {{M}});
       EXPECT_TRUE(same_bits(c, expected)) << to_string(schedule);
       if (on_cpu()) continue;
-      EXPECT_GT(count_in_ptx(compiled, "wgmma.mma_async"), 0);
+      EXPECT_GT(count_in_ptx(compiled, on_amd() ? "v_mfma" : "wgmma.mma_async"), 0);
+      if (on_amd()) continue;
       EXPECT_EQ(count_in_ptx(compiled, "cp.async.bulk") > 0, copies);
       EXPECT_EQ(occurrences(to_string(compiled.explain()), "plain loads"), 0)
           << to_string(compiled.explain());
@@ -71,6 +74,7 @@ class Encodings : public DeviceTest {
   }
 };
 SWELL_ON_EVERY_DEVICE(Encodings);
+SWELL_ON_AMD_EMULATORS(Encodings);
 
 TEST_P(Encodings, AUsersFormatFeedsTheTensorCores) {
   const Array words = random_bytes(u32, {kRows, kDepth / 8}, 1);

@@ -23,6 +23,7 @@ Kernel with_factors(int block) {
 Schedule tiles(int depth) { return Schedule().tile({{Dim("M"), 64}, {Dim("N"), 16}, {Dim("K"), depth}}); }
 
 SWELL_DEVICE_SUITE(Factors);
+SWELL_ON_AMD_EMULATORS(Factors);
 
 TEST_P(Factors, ApplyToEachBlockWhateverTheTile) {
   constexpr std::int64_t kM = 5, kN = 3, kK = 150, kBlock = 32, kBlocks = 5;

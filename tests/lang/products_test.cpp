@@ -3,11 +3,10 @@
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/numbers.h"
+#include "common/portable.h"
 
 namespace swell::test {
 namespace {
-
-const Staging kByProducer = {.ahead = 2, .by = Role::producer};
 
 /// The numbers of `stored`, a dense transpose, with the axes that they had before.
 ArrayView transposed_view(const Array& stored) {
@@ -17,6 +16,9 @@ ArrayView transposed_view(const Array& stored) {
 
 class Products : public DeviceTest {
  protected:
+  bool has_little_shared() const { return device().target() == "gfx942"; }
+  Staging two_ahead() const { return {.ahead = 2, .by = producer_on(device())}; }
+
   CompiledKernel check_matmul(const Schedule& schedule, int m, int n, int k,
                               const JitOptions& options = {}) const {
     const Array a = integers(bf16, {m, k}, 1), b = integers(bf16, {n, k}, 2);
@@ -49,18 +51,21 @@ class Products : public DeviceTest {
 
   /// No thread loads an operand: the copy engine brings it, and the tensor cores read it where it lands.
   void expect_in_place(const CompiledKernel& compiled) const {
-    if (on_cpu()) return;
+    if (on_cpu() || on_amd()) return;
     EXPECT_EQ(count_in_ptx(compiled, "ld.global") + count_in_ptx(compiled, "ld.shared"), 0);
   }
 };
 SWELL_ON_EVERY_DEVICE(Products);
+SWELL_ON_AMD_EMULATORS(Products);
 
 TEST_P(Products, FitManyTilesAndArrangementsOfWaves) {
   const std::vector<std::array<int, 5>> shapes = {{64, 8, 16, 4, 1},   {8, 64, 48, 1, 4},
                                                   {128, 24, 32, 4, 1}, {192, 40, 64, 12, 1},
                                                   {64, 224, 32, 4, 2}, {64, 320, 16, 4, 1}};
   for (const auto& [m, n, k, m_waves, n_waves] : shapes) {
-    const Schedule schedule = Schedule().tile({{M, m}, {N, n}, {K, k}}).waves({{M, m_waves}, {N, n_waves}});
+    const Schedule schedule = Schedule()
+                                  .tile({{M, columns_on(device(), m)}, {N, columns_on(device(), n)}, {K, k}})
+                                  .waves({{M, m_waves}, {N, n_waves}});
     check_matmul(schedule, m + 3, n + 5, 2 * k + 7);
     check_matmul(Schedule(schedule).stage({"a", "b"}, {.ahead = 1}), m + 3, n + 5, 2 * k + 8);
   }
@@ -68,7 +73,7 @@ TEST_P(Products, FitManyTilesAndArrangementsOfWaves) {
 
 TEST_P(Products, TakeTransposedOperandsInPlace) {
   const Schedule staged =
-      Schedule().tile({{M, 128}, {N, 128}, {K, 32}}).waves({{M, 8}}).stage({"a", "b"}, kByProducer);
+      Schedule().tile({{M, 128}, {N, 128}, {K, 32}}).waves({{M, 8}}).stage({"a", "b"}, two_ahead());
   for (const bool declared : {true, false}) {
     expect_in_place(check_transposed(bf16, true, false, declared, staged));
     expect_in_place(check_transposed(f16, false, true, declared, staged));
@@ -80,9 +85,11 @@ TEST_P(Products, TakeTransposedOperandsInPanelsOfEveryWidth) {
   for (const int n : {16, 32, 48, 96, 192})
     expect_in_place(check_transposed(f16, true, true, true,
                                      Schedule().tile({{M, 64}, {N, n}, {K, 64}}).stage({"a", "b"})));
-  check_transposed(
-      bf16, true, true, true,
-      Schedule().tile({{M, 128}, {N, 64}, {K, 64}}).waves({{N, 4}, {M, 2}, {K, 2}}).stage({"a", "b"}));
+  check_transposed(bf16, true, true, true,
+                   Schedule()
+                       .tile({{M, has_little_shared() ? 64 : 128}, {N, 64}, {K, 64}})
+                       .waves({{N, 4}, {M, 2}, {K, 2}})
+                       .stage({"a", "b"}));
 }
 
 TEST_P(Products, TakeTransposedOperandsWithoutStaging) {
@@ -92,10 +99,11 @@ TEST_P(Products, TakeTransposedOperandsWithoutStaging) {
 
 TEST_P(Products, AddThePartialSumsOfWavesThatSplitK) {
   for (const int k_waves : {2, 3, 4}) {
+    if (k_waves == 4 && has_little_shared()) continue;
     const Schedule schedule =
         Schedule().tile({{M, 16}, {N, 64}, {K, 32 * k_waves}}).waves({{N, 4}, {K, k_waves}});
     check_matmul(schedule, 19, 70, 301);
-    check_matmul(Schedule(schedule).stage({"a", "b"}, kByProducer).overlap_products().persistent(), 35, 130,
+    check_matmul(Schedule(schedule).stage({"a", "b"}, two_ahead()).overlap_products().persistent(), 35, 130,
                  296);
   }
 }
@@ -109,7 +117,8 @@ TEST_P(Products, CountTheAccumulatorOnceWhereWavesSplitK) {
   write(kernel.output("c", f32, {M, N}),
         iterate(K, initial, [&](const Tile& acc) { return mma(read(left), read(right), acc + 1); }));
   Array c = poisoned(f32, {70, 12});
-  run(kernel.finish(), Schedule().tile({{M, 64}, {N, 8}, {K, 32}}).waves({{M, 4}, {K, 2}}),
+  run(kernel.finish(),
+      Schedule().tile({{M, 64}, {N, columns_on(device(), 8)}, {K, 32}}).waves({{M, 4}, {K, 2}}),
       {{"a", a}, {"b", b}, {"start", start}, {"c", c}});
   EXPECT_TRUE(
       same_bits(c, tabulate(f32, {70, 12}, [&](int m, int n) { return product(m, n) + start(n) + 3; })));
@@ -126,7 +135,7 @@ TEST_P(Products, MaskComputedOperandsPastTheEnd) {
           return mma(scaled(2 / read(left), factor), scaled(read(right) + 1, cast(origin(K) + 1, f32)), acc);
         }));
   Array c = poisoned(f32, {30, 9});
-  run(kernel.finish(), Schedule().tile({{M, 64}, {N, 8}, {K, 16}}),
+  run(kernel.finish(), Schedule().tile({{M, 64}, {N, columns_on(device(), 8)}, {K, 16}}),
       {{"a", a}, {"b", b}, {"factors", factors}, {"c", c}}, {{K}});
   EXPECT_TRUE(same_bits(c, tabulate(f32, {30, 9}, [&](int m, int n) {
                           return sum_over(0, 41, [&](int k) {
@@ -146,7 +155,7 @@ TEST_P(Products, FeedTheNextProduct) {
                      acc);
         }));
   const Kernel chain = kernel.finish();
-  const Schedule staged = Schedule().tile({{M, 64}, {L, 32}}).stage({"x", "up", "down"}, kByProducer);
+  const Schedule staged = Schedule().tile({{M, 64}, {L, 32}}).stage({"x", "up", "down"}, two_ahead());
   for (const Schedule& schedule :
        {staged, Schedule(staged).overlap_products().cut(L, 2),
         Schedule(staged).stage({"hidden"}).overlap_products(), Schedule(staged).waves({{M, 4}, {K, 2}}),
@@ -155,7 +164,7 @@ TEST_P(Products, FeedTheNextProduct) {
     Array y = poisoned(f32, {70, 64});
     const CompiledKernel compiled = run(chain, schedule, {{"x", x}, {"up", up}, {"down", down}, {"y", y}});
     EXPECT_TRUE(same_bits(y, expected)) << to_string(schedule);
-    if (on_cpu() || to_string(schedule) != to_string(staged)) continue;
+    if (on_cpu() || on_amd() || to_string(schedule) != to_string(staged)) continue;
     EXPECT_EQ(count_in_ptx(compiled, "st.shared") + count_in_ptx(compiled, "stmatrix"), 0);
   }
 }
@@ -174,6 +183,7 @@ TEST_P(Products, AreReducedAlongRowsAndColumns) {
   });
   for (const std::vector<DimValue>& waves :
        {std::vector<DimValue>{{M, 4}}, {{M, 8}, {N, 2}}, {{N, 4}, {K, 2}}}) {
+    if (waves.back().dim.name() == "K" && has_little_shared()) continue;
     Array y = poisoned(f32, {40, 100});
     run(centred, Schedule().tile({{M, 128}, {N, 64}}).waves(waves), {{"a", a}, {"b", b}, {"y", y}});
     EXPECT_TRUE(same_bits(y, expected));
@@ -184,37 +194,45 @@ TEST_P(Products, RunInClustersWithSurplusTiles) {
   const Schedule base = Schedule().tile({{M, 64}, {N, 32}, {K, 64}});
   for (const int size : {2, 4}) {
     const CompiledKernel compiled = check_matmul(
-        Schedule(base).stage({"a", "b"}, kByProducer).cluster(N, size).stage({"c"}), 70, 132, 264);
-    EXPECT_TRUE(on_cpu() || count_in_ptx(compiled, "multicast") > 0);
-    check_matmul(Schedule(base).stage({"a", "b"}, {.ahead = 1}).cluster(M, size).assume(K % 8 == 0), 130, 40,
-                 200, {{M, N, K}});
+        Schedule(base).stage({"a", "b"}, two_ahead()).cluster(N, cluster_on(device(), size)).stage({"c"}), 70,
+        132, 264);
+    EXPECT_TRUE(on_cpu() || on_amd() || count_in_ptx(compiled, "multicast") > 0);
+    check_matmul(Schedule(base)
+                     .stage({"a", "b"}, {.ahead = 1})
+                     .cluster(M, cluster_on(device(), size))
+                     .assume(K % 8 == 0),
+                 130, 40, 200, {{M, N, K}});
   }
-  check_matmul(Schedule(base).stage({"a", "b"}, kByProducer).cluster(N, 3), 70, 100, 128);
+  check_matmul(Schedule(base).stage({"a", "b"}, two_ahead()).cluster(N, cluster_on(device(), 3)), 70, 100,
+               128);
 }
 
 TEST_P(Products, RunOnAPersistentGridInBands) {
-  const Schedule base =
-      Schedule().tile({{M, 64}, {N, 8}, {K, 32}}).stage({"a", "b"}, kByProducer).overlap_products();
+  const Schedule base = Schedule()
+                            .tile({{M, 64}, {N, columns_on(device(), 8)}, {K, 32}})
+                            .stage({"a", "b"}, two_ahead())
+                            .overlap_products();
   // On a GPU too, there must be more tiles than workgroups.
   const int n = on_gpu() ? 1100 : 52;
   check_matmul(Schedule(base).persistent(), 260, n, 96);
   check_matmul(Schedule(base).persistent(2).bands(M, 2).stage({"c"}), 260, n, 104);
-  check_matmul(Schedule(base).persistent().bands(N, 4).cluster(N, 2), 260, n, 96, {{M, N}});
-  check_matmul(Schedule(base).bands(N, 3).cluster(M, 2), 260, n, 32, {{M}});
+  check_matmul(Schedule(base).persistent().bands(N, 4).cluster(N, cluster_on(device(), 2)), 260, n, 96,
+               {{M, N}});
+  check_matmul(Schedule(base).bands(N, 3).cluster(M, cluster_on(device(), 2)), 260, n, 32, {{M}});
 }
 
 TEST_P(Products, ReadNoUncheckedFactorForALoopThatNeverRuns) {
-  const Array a(bf16, {64, 0}), b(bf16, {8, 0}), factors(f32, {0});
+  const Array a(bf16, {64, 0}), b(bf16, {16, 0}), factors(f32, {0});
   KernelBuilder kernel("idle");
   const Tensor left = kernel.input("a", bf16, {M, K}), right = kernel.input("b", bf16, {N, K});
   const Tensor factor = kernel.input("factors", f32, {K});
   write(kernel.output("c", f32, {M, N}), iterate(K, zeros(f32, {M, N}), [&](const Tile& acc) {
           return mma(scaled(read(left), read(factor, {.at = {{K, 0}}, .unchecked = true})), read(right), acc);
         }));
-  Array c = poisoned(f32, {64, 8});
+  Array c = poisoned(f32, {64, 16});
   run(kernel.finish(), Schedule().tile({{K, 16}}), {{"a", a}, {"b", b}, {"factors", factors}, {"c", c}},
       {{K}});
-  EXPECT_TRUE(same_bits(c, Array(f32, {64, 8})));
+  EXPECT_TRUE(same_bits(c, Array(f32, {64, 16})));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "common/devices.h"
 #include "common/kernels.h"
 #include "common/numbers.h"
+#include "common/portable.h"
 
 namespace swell::test {
 namespace {
@@ -24,9 +25,9 @@ class Stages : public DeviceTest {
  protected:
   /// Runs loops of 0 to 9 steps, whole and ragged, on one kernel. Some workgroups have a second tile.
   void check(Schedule schedule, bool shifts = false) const {
-    schedule.tile({{M, 64}, {N, 8}, {K, kStep}}).assume(K % 8 == 0).persistent();
+    schedule.tile({{M, 64}, {N, columns_on(device(), 8)}, {K, kStep}}).assume(K % 8 == 0).persistent();
     SCOPED_TRACE(to_string(schedule));
-    const int n = on_gpu() ? 1100 : 36;
+    const int n = on_gpu() ? 1100 : 4 * columns_on(device(), 8) + 4;
     const CompiledKernel compiled = compile(shifts ? named_matmul() : matmul(), schedule,
                                             {.target = device().target(), .shape = {{N, n}}});
     expect_assembles(compiled);
@@ -42,6 +43,7 @@ class Stages : public DeviceTest {
   }
 };
 SWELL_ON_EVERY_DEVICE(Stages);
+SWELL_ON_AMD_EMULATORS(Stages);
 
 TEST_P(Stages, InSharedMemoryByAllWaves) {
   for (int ahead = 0; ahead <= 3; ++ahead) check(Schedule().stage({"a", "b"}, {.ahead = ahead}));
@@ -49,7 +51,7 @@ TEST_P(Stages, InSharedMemoryByAllWaves) {
 
 TEST_P(Stages, InSharedMemoryByProducers) {
   for (int ahead = 0; ahead <= 3; ++ahead)
-    check(Schedule().stage({"a", "b"}, {.ahead = ahead, .by = Role::producer}));
+    check(Schedule().stage({"a", "b"}, {.ahead = ahead, .by = producer_on(device())}));
 }
 
 TEST_P(Stages, InRegisters) {
@@ -58,29 +60,31 @@ TEST_P(Stages, InRegisters) {
 
 TEST_P(Stages, OfEachOperandInItsOwnWay) {
   check(Schedule().stage({"a"}, {Memory::registers, 1}).stage({"b"}, {.ahead = 2}));
-  check(Schedule().stage({"a"}, {.ahead = 3}).stage({"b"}, {.ahead = 1, .by = Role::producer}));
+  check(Schedule().stage({"a"}, {.ahead = 3}).stage({"b"}, {.ahead = 1, .by = producer_on(device())}));
   check(Schedule()
-            .stage({"a"}, {.ahead = 1, .by = Role::producer})
-            .stage({"b"}, {.ahead = 3, .by = Role::producer}));
+            .stage({"a"}, {.ahead = 1, .by = producer_on(device())})
+            .stage({"b"}, {.ahead = 3, .by = producer_on(device())}));
 }
 
 TEST_P(Stages, WithProductsThatOverlapTheNextStep) {
-  for (const Role by : {Role::all, Role::producer}) {
+  for (const Role by : {Role::all, producer_on(device())}) {
     for (const int ahead : {0, 1, 3})
       check(Schedule().stage({"a", "b"}, {.ahead = ahead, .by = by}).overlap_products());
   }
   check(Schedule().overlap_products());
   check(Schedule()
             .stage({"a"}, {Memory::registers, 2})
-            .stage({"b"}, {.ahead = 2, .by = Role::producer})
+            .stage({"b"}, {.ahead = 2, .by = producer_on(device())})
             .overlap_products());
 }
 
 TEST_P(Stages, WithProductsCutIntoPieces) {
   for (const bool overlap : {false, true})
-    check(
-        Schedule().stage({"a", "b"}, {.ahead = 2, .by = Role::producer}).cut(K, 2).overlap_products(overlap),
-        true);
+    check(Schedule()
+              .stage({"a", "b"}, {.ahead = 2, .by = producer_on(device())})
+              .cut(K, 2)
+              .overlap_products(overlap),
+          true);
 }
 
 TEST_P(Stages, OfAComputedValue) {
@@ -92,20 +96,24 @@ TEST_P(Stages, OfAComputedValue) {
 }
 
 TEST_P(Stages, OfTheOutputWholeAndInPieces) {
-  const Schedule staged = Schedule().stage({"a", "b"}, {.ahead = 1, .by = Role::producer}).stage({"c"});
+  const Schedule staged =
+      Schedule().stage({"a", "b"}, {.ahead = 1, .by = producer_on(device())}).stage({"c"});
   check(staged);
   check(Schedule(staged).cut(M, 4));
-  check(Schedule(staged).cut(N, 2).cluster(N, 2));
+  check(Schedule(staged).cut(N, 2).cluster(N, cluster_on(device(), 2)));
 }
 
 TEST_P(Stages, WithALengthKnownAtCompileTime) {
   for (const Staging& staging :
-       {Staging{.ahead = 3}, {Memory::registers, 3}, {.ahead = 3, .by = Role::producer}}) {
+       {Staging{.ahead = 3}, {Memory::registers, 3}, {.ahead = 3, .by = producer_on(device())}}) {
     for (const int k : {0, 8, kStep, 2 * kStep, 3 * kStep + 8, 5 * kStep}) {
       const Array a = integers(bf16, {9, k}, 1), b = integers(bf16, {12, k}, 2);
       Array c = poisoned(f32, {9, 12});
       run(matmul(),
-          Schedule().tile({{M, 64}, {N, 8}, {K, kStep}}).stage({"a", "b"}, staging).overlap_products(),
+          Schedule()
+              .tile({{M, 64}, {N, columns_on(device(), 8)}, {K, kStep}})
+              .stage({"a", "b"}, staging)
+              .overlap_products(),
           {{"a", a}, {"b", b}, {"c", c}});
       EXPECT_TRUE(same_bits(c, product_of(a, b))) << k;
     }
@@ -117,15 +125,15 @@ TEST_P(Stages, FallBackToPlainAccessesAndSayWhy) {
   Array c = poisoned(f32, {9, 13});
   const CompiledKernel compiled = run(matmul(),
                                       Schedule()
-                                          .tile({{M, 64}, {N, 8}, {K, 16}})
-                                          .stage({"a", "b"}, {.ahead = 2, .by = Role::producer})
+                                          .tile({{M, 64}, {N, columns_on(device(), 8)}, {K, 16}})
+                                          .stage({"a", "b"}, {.ahead = 2, .by = producer_on(device())})
                                           .stage({"c"}),
                                       {{"a", a}, {"b", b}, {"c", c}});
   EXPECT_TRUE(same_bits(c, product_of(a, b)));
   if (on_cpu()) return;
-  EXPECT_EQ(count_in_ptx(compiled, "cp.async"), 0);
+  EXPECT_EQ(count_in_ptx(compiled, on_amd() ? " lds" : "cp.async"), 0);
   const std::string explanation = to_string(compiled.explain());
-  EXPECT_THAT(explanation, testing::ContainsRegex("a is read with plain loads.*multiple of 16 bytes"));
+  EXPECT_THAT(explanation, testing::ContainsRegex("a is read with plain loads.*multiple of (4|16) bytes"));
   EXPECT_THAT(explanation, testing::HasSubstr("c is written with plain stores"));
 }
 

@@ -66,7 +66,11 @@ Schedule random_schedule(Dice& dice, const Trial& trial) {
 }
 
 std::optional<CompiledKernel> try_random_schedule(Dice& dice, const Trial& trial, const Device& device) {
-  const Schedule schedule = random_schedule(dice, trial);
+  return try_schedule(dice, trial, random_schedule(dice, trial), device);
+}
+
+std::optional<CompiledKernel> try_schedule(Dice& dice, const Trial& trial, const Schedule& schedule,
+                                           const Device& device) {
   JitOptions options;
   for (const Dim& dim : {M, N, K}) {
     if (dice.one_in(3)) options.dynamic.push_back(dim);

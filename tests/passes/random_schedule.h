@@ -49,4 +49,8 @@ Schedule random_schedule(Dice& dice, const Trial& trial);
 /// compiled kernel, or nothing if the schedule was refused with a reason.
 std::optional<CompiledKernel> try_random_schedule(Dice& dice, const Trial& trial, const Device& device);
 
+/// The same under a given schedule.
+std::optional<CompiledKernel> try_schedule(Dice& dice, const Trial& trial, const Schedule& schedule,
+                                           const Device& device);
+
 }  // namespace swell::test
