@@ -5,22 +5,7 @@ option(SWELL_BUILD_TESTS "Build the tests" ON)
 option(SWELL_WITH_LLVM "Build the LLVM component, which AMD's chips need, if LLVM 22 is found" ON)
 
 include(cmake/toolchain.cmake)
-
-find_package(Threads REQUIRED)
-find_package(fmt 9 REQUIRED)
-find_package(nlohmann_json 3 REQUIRED)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-find_package(CLI11 2 REQUIRED)
-find_path(SWELL_XXHASH xxhash.h REQUIRED)
-
-# fmt's headers without its shared library, so that our programs run where fmt is not installed.
-# src/support/fmt_library.cpp compiles version 9 once; other versions are compiled in every file.
-add_library(swell_fmt INTERFACE)
-target_include_directories(swell_fmt SYSTEM
-  INTERFACE $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
-if(NOT fmt_VERSION_MAJOR EQUAL 9)
-  target_compile_definitions(swell_fmt INTERFACE FMT_HEADER_ONLY=1)
-endif()
+include(cmake/dependencies.cmake)
 
 # A static library of the given sources, or just its usage requirements when there are none.
 function(swell_add_library name)
@@ -65,10 +50,8 @@ set_target_properties(swell_build_id PROPERTIES POSITION_INDEPENDENT_CODE ON)
 swell_add_library(swell SOURCES ${sources} $<TARGET_OBJECTS:swell_build_id> INCLUDES include)
 target_include_directories(swell PRIVATE src)
 target_link_libraries(swell
-  PRIVATE swell_fmt nlohmann_json::nlohmann_json Eigen3::Eigen Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE swell_fmt swell_json swell_eigen swell_xxhash Threads::Threads ${CMAKE_DL_LIBS})
 target_precompile_headers(swell PRIVATE ${SWELL_COMMON_HEADERS})
-
-set_source_files_properties(src/runtime/disk_cache.cpp PROPERTIES INCLUDE_DIRECTORIES ${SWELL_XXHASH})
 
 include(cmake/llvm_component.cmake)
 
@@ -97,19 +80,22 @@ swell_add_programs(examples swell_examples)
 file(GLOB sources CONFIGURE_DEPENDS tools/swell/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 swell_add_library(swell_commands SOURCES ${sources} INCLUDES src tools/swell
-  LINKS swell_kernels nlohmann_json::nlohmann_json Eigen3::Eigen)
+  LINKS swell_kernels swell_json swell_eigen)
 
 add_executable(swell_program tools/swell/main.cpp)
 set_target_properties(swell_program PROPERTIES OUTPUT_NAME swell)
 target_compile_definitions(swell_program PRIVATE SWELL_VERSION="${PROJECT_VERSION}")
 target_compile_options(swell_program PRIVATE ${SWELL_OPTIMIZE_NOT})
-target_link_libraries(swell_program PRIVATE swell_commands CLI11::CLI11)
+target_link_libraries(swell_program PRIVATE swell_commands swell_cli11)
 add_dependencies(swell_programs swell_program)
 
 file(GLOB sources CONFIGURE_DEPENDS benchmarks/*.cpp)
 list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
 swell_add_library(swell_benchmarks SOURCES ${sources} INCLUDES benchmarks LINKS swell_commands swell_examples)
 swell_add_programs(benchmarks swell_benchmarks)
+
+include(cmake/python.cmake)
+include(cmake/install.cmake)
 
 if(SWELL_BUILD_TESTS)
   enable_testing()

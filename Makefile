@@ -2,7 +2,7 @@
 BUILD_DIR ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: build test demo lint format configure triton
+.PHONY: build test test-python demo lint format configure triton
 
 build: configure
 	cmake --build $(BUILD_DIR) -j $(JOBS) --target swell_programs
@@ -10,6 +10,11 @@ build: configure
 test: triton configure
 	cmake --build $(BUILD_DIR) -j $(JOBS)
 	ctest --test-dir $(BUILD_DIR) -j $(JOBS) --output-on-failure --no-tests=error
+	$(MAKE) test-python
+
+test-python: build
+	@BUILD_DIR=$(BUILD_DIR) scripts/install-deps.sh torch
+	PYTHONPATH=$(abspath $(BUILD_DIR))/python $(BUILD_DIR)/test-env/bin/python -m pytest -q $(PYTEST_FLAGS)
 
 demo: build
 	@scripts/install-deps.sh demo
@@ -24,6 +29,7 @@ format:
 configure:
 	@scripts/install-deps.sh build
 	@scripts/install-deps.sh amd || echo "Building without LLVM 22, and so without AMD's chips." >&2
+	@BUILD_DIR=$(BUILD_DIR) scripts/install-deps.sh module || echo "Building without the Python package." >&2
 	cmake -S . -B $(BUILD_DIR) -G Ninja $(CMAKE_FLAGS)
 
 triton:

@@ -97,7 +97,7 @@ Kernel quantize_e4m3_kernel(Scalar type) {
     const Tile number = cast(read(x), f32);
     const Tile code = e4m3_code(quotient_for_rounding(abs(number), scale));
     const Tile sign = (bits_of(number) >> 24) & 0x80;
-    write(data, cast(select(magnitude_bits(number) > kInfinity, 0x7F, code) | sign, u8));
+    write(data, cast(select(magnitude_bits(number) > kInfinity, 0x7F, code | sign), u8));
   });
   return kernel.finish();
 }

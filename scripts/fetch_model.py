@@ -28,9 +28,7 @@ def main(models: list[str]) -> int:
     for model in models:
         try:
             path = fetch(model)
-        except (
-            Exception
-        ) as error:  # The client's errors share no narrower base across its versions.
+        except Exception as error:  # The client's errors share no narrower base across its versions.
             reason = str(error).strip().partition("\n")[0]
             print(f"Could not get {model}: {reason}", file=sys.stderr)
         else:

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for the named groups. Elsewhere it says what is needed.
-# Usage: scripts/install-deps.sh [build] [amd] [demo] [lint] [python] [triton]
-# The last also puts Triton, whose kernels test the AMD emulator, into the venv under BUILD_DIR.
+# Usage: scripts/install-deps.sh [build] [amd] [demo] [lint] [python] [module] [triton] [torch]
+# The last three fill Python environments under BUILD_DIR. venv/ gets what the Python module needs, and Triton,
+# whose kernels test the AMD emulator. test-env/ gets PyTorch and all else that the Python tests use.
 set -euo pipefail
 
 # Each need is PACKAGE:PROOF, where the proof is a command, a header or a file that the package brings.
@@ -23,8 +24,9 @@ needs_of() {
       ;;
     demo) echo curl:curl ca-certificates:update-ca-certificates ;;
     lint) echo git:git clang-format-22:clang-format-22 clang-tidy-22:clang-tidy-22 ;;
-    python | triton) echo python3-venv:ensurepip.py ;;
-    *) echo "unknown group '$1'; the groups are build, amd, demo, lint, python and triton" >&2 && return 2 ;;
+    python | triton | torch) echo python3-venv:ensurepip.py ;;
+    module) echo python3-venv:ensurepip.py python3-dev:Python.h ;;
+    *) echo "unknown group '$1'; the groups are build, amd, demo, lint, python, module, triton and torch" >&2 && return 2 ;;
   esac
 }
 
@@ -32,6 +34,7 @@ is_debian() { grep -qsx 'ID=debian' /etc/os-release; }
 
 is_present() {
   case $1 in
+    Python.h) [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/$1 ]] ;;
     *.h | *.hpp)
       local prefixes prefix
       IFS=: read -ra prefixes <<<"${CMAKE_PREFIX_PATH:-}:/usr/local:/usr"
@@ -76,13 +79,37 @@ install_packages() {
   "${apt_get[@]}" install --no-install-recommends "${missing[@]}"
 }
 
-install_triton() {
-  local venv=${BUILD_DIR:-build}/venv
-  if compgen -G "$venv/lib/python*/site-packages/triton-3.6.*" >/dev/null; then return 0; fi
-  echo "Installing Triton into $venv"
-  python3 -m venv "$venv"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check 'triton==3.6.*'
+# Installs packages into an environment, unless the same ones were installed there under this label.
+pip_install() {
+  local environment=$1 stamp=$1/.$2
+  shift 2
+  if [[ -e $stamp && $(<"$stamp") == "$*" ]]; then return 0; fi
+  echo "Installing $* into $environment"
+  if [[ ! -e $environment/bin/pip ]]; then python3 -m venv "$environment"; fi
+  "$environment/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+  echo "$*" >"$stamp"
 }
 
+# conda-forge's PyTorch for the CPU takes 1 GB. PyPI has only the one for CUDA, which takes several times that,
+# but is the right one beside a GPU.
+install_torch() {
+  local environment=$1 version
+  version=$(python3 -c 'import sys; print(f"{sys.version_info[0]}.{sys.version_info[1]}")')
+  if [[ ! -e $environment/bin/pip ]] && command -v micromamba >/dev/null && ! command -v nvidia-smi >/dev/null; then
+    echo "Installing PyTorch into $environment"
+    micromamba create --yes --quiet --prefix "$(realpath -m "$environment")" --channel conda-forge \
+      "python=$version" pip 'pytorch>=2.11=cpu_generic*' || rm -rf "$environment"
+  fi
+  pip_install "$environment" torch 'torch>=2.11' 'transformers==5.*' 'torchao==0.18.*' 'compressed-tensors==0.21.*' \
+    'gguf==0.19.*' 'triton>=3.6' 'nanobind==3.1.*' scikit-build-core ml_dtypes pytest
+}
+
+build_dir=${BUILD_DIR:-build}
 install_packages "${@:-build}"
-if [[ " $* " == *" triton "* ]]; then install_triton; fi
+for group in "$@"; do
+  case $group in
+    module) pip_install "$build_dir/venv" module 'nanobind==3.1.*' numpy ml_dtypes ;;
+    triton) pip_install "$build_dir/venv" triton 'triton==3.6.*' ;;
+    torch) install_torch "$build_dir/test-env" ;;
+  esac
+done

@@ -29,7 +29,7 @@ for file in "${files[@]}"; do
     *.cpp) cpp+=("$file") sources+=("$file") ;;
     *.h) cpp+=("$file") ;; # clang-tidy sees a header through the files that include it.
     tests/*.py) python+=("$file") ;;
-    *.py) python+=("$file") typed_python+=("$file") ;;
+    *.py | *.pyi) python+=("$file") typed_python+=("$file") ;;
   esac
 done
 
@@ -55,7 +55,12 @@ if ((${#sources[@]} > 0)); then
   echo "clang-tidy-22: ${#sources[@]} files"
   # Compile commands of its own: clang-tidy cannot read GCC's precompiled headers, and without them it
   # also finds missing includes.
-  cmake -S . -B "$build_dir/lint" -G Ninja -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >/dev/null
+  options=(-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON)
+  if [[ ${sources[*]} == *python/* ]]; then
+    scripts/install-deps.sh module
+    options+=("-DPython_EXECUTABLE=$(realpath "$build_dir")/venv/bin/python")
+  fi
+  cmake -S . -B "$build_dir/lint" -G Ninja "${options[@]}" >/dev/null
   printf '%s\0' "${sources[@]}" |
     xargs -0 -n 1 -P "${JOBS:-$(nproc)}" clang-tidy-22 --quiet -p "$build_dir/lint" || failed+=(clang-tidy)
 fi

@@ -32,9 +32,7 @@ def divide(x: tl.tensor, y: tl.tensor, out: tl.tensor) -> None:
 
 
 @triton.jit
-def row_statistics(
-    x: tl.tensor, sums: tl.tensor, places: tl.tensor, n: tl.tensor
-) -> None:
+def row_statistics(x: tl.tensor, sums: tl.tensor, places: tl.tensor, n: tl.tensor) -> None:
     row, i = tl.program_id(0), tl.arange(0, 1024)
     values = tl.load(x + row * n + i, i < n, other=0).to(tl.float32)
     tl.store(sums + row, tl.sum(values))
@@ -68,9 +66,7 @@ def convert(x: tl.tensor, out: tl.tensor) -> None:
 
 
 @triton.jit
-def histogram(
-    x: tl.tensor, counts: tl.tensor, sums: tl.tensor, largest: tl.tensor, n: tl.tensor
-) -> None:
+def histogram(x: tl.tensor, counts: tl.tensor, sums: tl.tensor, largest: tl.tensor, n: tl.tensor) -> None:
     i = tl.program_id(0) * 256 + tl.arange(0, 256)
     values = tl.load(x + i, i < n)
     tl.atomic_add(counts + (values & 15), 1, i < n)
@@ -100,9 +96,7 @@ def dot(
     total = tl.zeros((64, 64), tl.float32)
     for start in range(0, k, 128):
         i = start + tl.arange(0, 128)
-        left = tl.load(
-            a + rows * k + i[None, :], (rows < m) & (i[None, :] < k), other=0.0
-        )
+        left = tl.load(a + rows * k + i[None, :], (rows < m) & (i[None, :] < k), other=0.0)
         offsets = columns * k + i[:, None] if B_IS_NK else i[:, None] * n + columns
         total = tl.dot(
             left,
@@ -135,21 +129,15 @@ def dot_scaled(
         left = tl.load(a + rows[:, None] * (k // 256 * (256 // A_PACK)) + i[None, :])
         if B_IS_NK:
             j = step * (256 // B_PACK) + tl.arange(0, 256 // B_PACK)
-            right = tl.load(
-                b + columns[None, :] * (k // 256 * (256 // B_PACK)) + j[:, None]
-            )
+            right = tl.load(b + columns[None, :] * (k // 256 * (256 // B_PACK)) + j[:, None])
         else:
             j = step * 256 + tl.arange(0, 256)
             packed = tl.program_id(1) * (64 // B_PACK) + tl.arange(0, 64 // B_PACK)
-            right = tl.load(
-                b + j[:, None] * (n // 64 * (64 // B_PACK)) + packed[None, :]
-            )
+            right = tl.load(b + j[:, None] * (n // 64 * (64 // B_PACK)) + packed[None, :])
         groups = step * 8 + tl.arange(0, 8)[None, :]
         left_scale = tl.load(a_scale + rows[:, None] * (k // 32) + groups)
         right_scale = tl.load(b_scale + columns[:, None] * (k // 32) + groups)
-        total = tl.dot_scaled(
-            left, left_scale, A, right, right_scale, B, total, rhs_k_pack=B_IS_NK
-        )
+        total = tl.dot_scaled(left, left_scale, A, right, right_scale, B, total, rhs_k_pack=B_IS_NK)
     tl.store(c + rows[:, None] * n + columns[None, :], total)
 
 
@@ -168,25 +156,15 @@ class Variant:
     direct: bool = False
 
 
-def dots(
-    name: str, a: str, b: str, b_is_nk: bool = True, **options: Any
-) -> list[Variant]:
+def dots(name: str, a: str, b: str, b_is_nk: bool = True, **options: Any) -> list[Variant]:
     types = f"*{a}! *{b}! *fp32! i32 i32! i32!"
-    return [
-        Variant(f"{name}_{side}", dot, types, {"B_IS_NK": b_is_nk}, side, **options)
-        for side in (16, 32)
-    ]
+    return [Variant(f"{name}_{side}", dot, types, {"B_IS_NK": b_is_nk}, side, **options) for side in (16, 32)]
 
 
-def scaled_dots(
-    name: str, a: str, b: str, b_is_nk: bool = True, **options: Any
-) -> list[Variant]:
+def scaled_dots(name: str, a: str, b: str, b_is_nk: bool = True, **options: Any) -> list[Variant]:
     types = "*u8! *u8! *u8! *u8! *fp32! i32! i32!"
     constants = {"A": a, "B": b, "B_IS_NK": b_is_nk}
-    return [
-        Variant(f"{name}_{side}", dot_scaled, types, constants, side, **options)
-        for side in (16, 32)
-    ]
+    return [Variant(f"{name}_{side}", dot_scaled, types, constants, side, **options) for side in (16, 32)]
 
 
 NEW, OLD = ("gfx950",), ("gfx942",)
@@ -219,22 +197,16 @@ VARIANTS = [
 
 def build(variant: Variant, chip: str, folder: Path) -> None:
     types = variant.types.split()
-    signature = {
-        name: kind.rstrip("!")
-        for name, kind in zip(variant.kernel.arg_names, types, strict=False)
-    }
+    signature = {name: kind.rstrip("!") for name, kind in zip(variant.kernel.arg_names, types, strict=False)}
     signature |= dict.fromkeys(variant.constants, "constexpr")
     attributes = {
-        (place,): [["tt.divisibility", 16]]
-        + ([["tt.pointer_range", 32]] if kind[0] == "*" else [])
+        (place,): [["tt.divisibility", 16]] + ([["tt.pointer_range", 32]] if kind[0] == "*" else [])
         for place, kind in enumerate(types)
         if kind.endswith("!")
     }
     os.environ["TRITON_HIP_USE_ASYNC_COPY"] = str(int(variant.direct))
     compiled = triton.compile(
-        triton.compiler.ASTSource(
-            variant.kernel, signature, variant.constants, attributes
-        ),
+        triton.compiler.ASTSource(variant.kernel, signature, variant.constants, attributes),
         target=GPUTarget("hip", chip, 64),
         options={"num_warps": 4, "matrix_instr_nonkdim": variant.side},
     )

@@ -31,7 +31,10 @@ Array hard_matrix(Scalar type, std::int64_t columns) {
   std::fill_n(numbers.end() - 2 * columns, columns, 0.0);
   numbers.end()[-1] = NAN;
   numbers.end()[-40] = -INFINITY;
-  return Array::from_doubles(type, {std::ssize(exponents), columns}, numbers);
+  Array matrix = Array::from_doubles(type, {std::ssize(exponents), columns}, numbers);
+  // The NaN's sign.
+  matrix.bytes().back() |= std::byte{0x80};
+  return matrix;
 }
 
 void expect_as_on_host(const Device& device, const Array& matrix, const PackedMatrix& expected,

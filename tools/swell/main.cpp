@@ -11,6 +11,7 @@
 #include "emulate_command.h"
 #include "kernel_commands.h"
 #include "pack_command.h"
+#include "python_kernels.h"
 #include "quantize_command.h"
 #include "swell/error.h"
 
@@ -43,7 +44,7 @@ enum class Place : std::uint8_t { target, device };
 CLI::App* add_kernel_command(CLI::App& app, KernelOptions& options, const char* name, const char* summary,
                              Place place, void (*action)(const KernelOptions&)) {
   CLI::App* command = app.add_subcommand(name, summary);
-  command->add_option("KERNEL", options.kernel, "A kernel of `swell list`")->required();
+  command->add_option("KERNEL", options.kernel, "A kernel of `swell list`, or FILE.py:NAME")->required();
   if (place == Place::target) {
     command->add_option("--target", options.target, kTargetHelp)->required();
   } else {
@@ -134,6 +135,7 @@ int report(const char* message, int status) {
 }
 
 int run(int argc, char** argv) {
+  hand_over_python_kernel({argv + 1, argv + argc});
   CLI::App app("Swell, a tile-level GPU kernel compiler for low-precision matrix work.", "swell");
   app.set_version_flag("--version", "swell " SWELL_VERSION);
   app.require_subcommand(0, 1);

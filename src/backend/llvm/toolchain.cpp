@@ -25,7 +25,8 @@ struct Component {
   std::string problem;
 };
 
-/// Beside the shared library that holds this code, if one does, or in the lib/ beside the program's folder.
+/// Beside the shared library that holds this code, if one does, or in the lib/ beside the program's folder,
+/// or on the loader's path.
 fs::path find_component() {
   if (const char* named = std::getenv(kPathVariable); named != nullptr && *named != '\0') return named;
   std::error_code ignored;
@@ -34,7 +35,9 @@ fs::path find_component() {
     fs::path beside = holder.parent_path() / kLibraryName;
     if (holder.extension() == ".so" && fs::exists(beside, ignored)) return beside;
   }
-  return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / "lib" / kLibraryName;
+  const fs::path in_lib =
+      fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / "lib" / kLibraryName;
+  return fs::exists(in_lib, ignored) ? in_lib : kLibraryName;
 }
 
 Component load_component() {

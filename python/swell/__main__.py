@@ -1,0 +1,154 @@
+"""The `swell` command. Kernels in Python files are handled here, and all else by the C++ program."""
+
+import argparse
+import ast
+import json
+import os
+import runpy
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+from typing import Any
+
+from . import _core, _run_files
+from ._compile import CompiledKernel, compile
+from ._errors import Error, InputError
+from ._kernel import Kernel
+from ._schedule import Schedule
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="swell")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name in ("compile", "explain", "run"):
+        command = commands.add_parser(name, allow_abbrev=False)
+        command.add_argument("kernel", metavar="FILE.py:NAME")
+        command.add_argument("--backend")
+        command.add_argument("--shape", default="")
+        command.add_argument("--set", action="append", default=[], dest="settings", metavar="KEY=VALUE")
+        if name == "run":
+            command.add_argument("--device", default="auto")
+            command.add_argument("--in", dest="input")
+            command.add_argument("--out", dest="output")
+            command.add_argument("--packed", action="store_true")
+            command.add_argument("--check", action="store_true")
+        else:
+            command.add_argument("--target", required=True)
+    commands.choices["compile"].add_argument("--emit", default="asm")
+    commands.choices["compile"].add_argument("-o", dest="output")
+    commands.choices["explain"].add_argument("--json", action="store_true")
+    return parser.parse_args(arguments)
+
+
+def _pairs(items: list[str], option: str) -> dict[str, str]:
+    for item in items:
+        if "=" not in item:
+            raise InputError(f"'{item}' in {option} has no value; write KEY=VALUE")
+    return {key.strip(): value.strip() for key, _, value in (item.partition("=") for item in items)}
+
+
+def _sizes(text: str) -> dict[str, int]:
+    sizes = _pairs(text.split(",") if text else [], "--shape")
+    for dim, size in sizes.items():
+        if not size.isdecimal():
+            raise InputError(f"{dim} is '{size}' in --shape, and a size must be a whole number")
+    return {dim: int(size) for dim, size in sizes.items()}
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _load(spelled: str, settings: dict[str, str], target: str) -> tuple[Kernel, Schedule]:
+    """Runs the file. NAME is a kernel, or a function that makes one from the settings."""
+    file, _, name = spelled.rpartition(":")
+    if not os.path.isfile(file):
+        raise InputError(f"cannot read {file}: there is no such file")
+    sys.path.insert(0, os.path.dirname(os.path.abspath(file)))
+    names = runpy.run_path(file, run_name=Path(file).stem)
+    schedules = {key: value for key, value in names.items() if isinstance(value, Schedule)}
+    chosen = settings.pop("schedule", None)
+    kernel = names.get(name)
+    if callable(kernel) and not isinstance(kernel, Kernel):
+        kernel = kernel(**{key: _literal(value) for key, value in settings.items()})
+    elif isinstance(kernel, Kernel) and settings:
+        raise InputError(f"unknown setting '{next(iter(settings))}'; {name} takes schedule and dynamic")
+    if not isinstance(kernel, Kernel):
+        kernels = ", ".join(key for key, value in names.items() if isinstance(value, Kernel))
+        raise InputError(f"{file} has no kernel '{name}'; it has {kernels or 'none'}")
+    if chosen is None and kernel.schedule is not None:
+        return kernel, kernel.schedule_for(target)
+    if chosen is None and len(schedules) == 1:
+        return kernel, next(iter(schedules.values()))
+    if chosen not in schedules:
+        raise InputError(
+            f"choose a schedule with --set schedule=NAME; {file} has {', '.join(schedules) or 'none'}"
+        )
+    return kernel, schedules[chosen]
+
+
+def _write_whole(path: str, content: bytes) -> None:
+    if os.path.exists(path) and not os.path.isfile(path):
+        Path(path).write_bytes(content)
+        return
+    path = os.path.realpath(path)
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(path), prefix=".swell-") as folder:
+        partial = Path(folder, "partial")
+        partial.write_bytes(content)
+        partial.replace(path)
+
+
+def _emit(code: CompiledKernel, options: argparse.Namespace) -> None:
+    if options.emit == "binary" and not options.output:
+        raise InputError("--emit binary gives no text; name a file with -o")
+    content = code.binary() if options.emit == "binary" else code.text(options.emit).encode()
+    if options.output:
+        _write_whole(options.output, content)
+    else:
+        sys.stdout.buffer.write(content)
+
+
+def _run_command(options: argparse.Namespace) -> None:
+    settings, shape = _pairs(options.settings, "--set"), _sizes(options.shape)
+    dynamic = [dim for dim in settings.pop("dynamic", "").split(",") if dim not in ("", "none")]
+    if options.command == "run":
+        device, target, description = _core.open_device(options.device)
+        if options.device == "auto":
+            print(f"swell: using the device {description}", file=sys.stderr)
+        kernel, schedule = _load(options.kernel, settings, target)
+        _run_files.run(kernel, schedule, shape, dynamic, device, options)
+        return
+    kernel, schedule = _load(options.kernel, settings, options.target)
+    sizes = {dim: size for dim, size in shape.items() if dim not in dynamic}
+    code = compile(kernel, schedule, options.target, sizes, backend=options.backend)
+    if options.command == "compile":
+        _emit(code, options)
+    else:
+        print(json.dumps(code.explain(), indent=2) if options.json else code.explain().text.rstrip())
+
+
+def main() -> int:
+    """Exits with 1 for a fault or a failed check, and with 2 for bad input."""
+    arguments = sys.argv[1:]
+    program = Path(__file__).parent / "bin" / "swell"
+    if not any(".py:" in each for each in arguments) and program.exists():
+        os.environ.setdefault("SWELL_LLVM_COMPONENT", str(program.parents[1] / "libswell_llvm.so"))
+        os.execv(program, [str(program), *arguments])
+    try:
+        _run_command(_parse(arguments))
+    except (Error, OSError) as error:
+        print(f"swell: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError | OSError) else 1
+    except Exception:
+        # The user's own Python failed.
+        traceback.print_exc()
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
