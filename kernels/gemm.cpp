@@ -154,7 +154,7 @@ CompiledKernel compile_gemm(const std::string& target, const GemmSettings& setti
       target, settings, kernels::packing_for(kernels::a_settings(settings), target),
       kernels::packing_for(kernels::b_settings(settings), target), settings.c.value_or(bf16), shape);
   const std::vector<Dim> dynamic = settings.dynamic.value_or(std::vector<Dim>());
-  CompileOptions options = {.target = target, .shape = shape};
+  CompileOptions options = {.target = target, .shape = shape, .backend = settings.backend};
   std::erase_if(options.shape, [&](const DimValue& size) { return contains(dynamic, size.dim); });
   return compile(kernels::gemm_kernel(problem.a, problem.b, problem.c),
                  schedule_for(problem, settings, dynamic), options);
@@ -179,7 +179,7 @@ struct Gemm::Data {
     const std::scoped_lock lock(mutex);
     if (const auto found = kernels.find(key); found != kernels.end()) return found->second;
     const JitKernel kernel(kernels::gemm_kernel(problem.a, problem.b, problem.c, bias), schedule,
-                           {.dynamic = dynamic});
+                           {.dynamic = dynamic, .backend = settings.backend});
     return kernels.emplace(key, kernel).first->second;
   }
 

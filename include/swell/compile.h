@@ -39,6 +39,8 @@ struct CompileOptions {
   std::vector<DimValue> shape;
   /// By a tensor's name, followed for a part by its suffix. Other arrays are dense and aligned to 16 bytes.
   std::map<std::string, ArrayFacts> arrays;
+  /// For AMD's chips: "direct" or "llvm". By default `direct` wherever its steady loop is no longer.
+  std::string backend;
 };
 
 /// The three levels of the IR, LLVM's IR (only for AMD's chips), and the text for the chip.
@@ -81,6 +83,8 @@ struct JitOptions {
   std::vector<Dim> dynamic;
   /// The sizes of dimensions that no tensor has.
   std::vector<DimValue> shape;
+  /// As in CompileOptions. Only the variants for AMD's chips use it.
+  std::string backend;
 };
 
 /// A kernel that compiles itself for the sizes, strides and alignment of the tensors that it is given, once

@@ -37,6 +37,8 @@ struct GemmSettings {
   /// The rows of the matrix instruction on AMD's chips: 16 or 32.
   std::optional<int> instruction;
   bool coalesce = true, linearize = true;
+  /// As in CompileOptions.
+  std::string backend;
 
   /// The dimensions whose sizes stay out of the compiled code. For a Gemm, by default M.
   std::optional<std::vector<Dim>> dynamic;

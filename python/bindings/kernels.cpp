@@ -113,14 +113,9 @@ class Callable {
   const std::shared_ptr<Launchers>* kept_for_graphs_ = nullptr;
 };
 
-void check_backend(const std::string& backend) {
-  if (!backend.empty() && backend != "llvm") fail("unknown back end '{}'; AMD's chips have llvm", backend);
-}
-
 CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, const std::string& target,
                               const Numbers& shape, const nb::dict& arrays, const std::string& backend) {
-  check_backend(backend);
-  CompileOptions options{.target = target, .shape = values_of(shape)};
+  CompileOptions options{.target = target, .shape = values_of(shape), .backend = backend};
   for (const auto& [name, facts] : arrays) {
     options.arrays[nb::cast<std::string>(name)] = {nb::cast<bool>(facts[0]), nb::cast<int>(facts[1]),
                                                    nb::cast<int>(facts[2]), nb::cast<bool>(facts[3])};
@@ -165,8 +160,9 @@ void bind_kernels(nb::module_& module) {
       .def("__init__",
            [](Callable* self, const Kernel& kernel, const nb::dict& packings, const Schedule& schedule,
               const Names& dynamic, const Numbers& shape, const std::string& backend) {
-             check_backend(backend);
-             const JitKernel jit(kernel, schedule, {.dynamic = dims_of(dynamic), .shape = values_of(shape)});
+             const JitKernel jit(
+                 kernel, schedule,
+                 {.dynamic = dims_of(dynamic), .shape = values_of(shape), .backend = backend});
              new (self) Callable(kernel, packings, std::bind_front(&JitKernel::variant, jit), "");
            })
       .def("__call__", &Callable::call);

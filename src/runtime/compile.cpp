@@ -8,6 +8,7 @@
 #include "backend/ptx/print.h"
 #include "ir/print.h"
 #include "lang/kernel.h"
+#include "runtime/amd_code.h"
 #include "runtime/c_header.h"
 #include "runtime/cache.h"
 #include "runtime/explain.h"
@@ -69,7 +70,7 @@ std::shared_ptr<Program> build(const Kernel& kernel, const Schedule& schedule,
   program->distributed = backend::to_distributed_ir(program->tile, directives, *chip);
   program->thread = backend::to_thread_ir(program->distributed, directives, *chip);
   if (chip->family == target::Family::amd) {
-    program->compile_llvm(backend::llvm::print(program->thread, *chip));
+    runtime::generate_amd_code(*program, options.backend);
   } else {
     program->assembly = backend::ptx::print(program->thread);
   }
@@ -98,7 +99,9 @@ runtime::Call runtime::checked_call(const Program& program, const Device& device
   return runtime::bind(program.function(), arguments);
 }
 
-CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const CompileOptions& options) {
+CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const CompileOptions& given) {
+  CompileOptions options = given;
+  options.backend = runtime::chosen_backend(given.backend, given.target);
   const auto build_with = [&](const Schedule& chosen) { return build(kernel, chosen, options); };
   return CompiledKernel(runtime::cached(runtime::cache_key(kernel, schedule, options), [&] {
     std::shared_ptr<Program> program = build_with(schedule);
@@ -112,6 +115,8 @@ std::string CompiledKernel::text(Form form) const {
   require_chip(*program_);
   if (form == Form::llvm && !program_->code_object)
     fail("only AMD's chips are compiled through LLVM, not {}; ask for its assembly", program_->target);
+  if (form == Form::llvm && program_->llvm_ir.empty())
+    return backend::llvm::print(program_->thread, target::find_target(program_->target));
   if (form == Form::llvm) return program_->llvm_ir;
   if (form == Form::assembly) return program_->assembly;
   return ir::to_string(form == Form::distributed ? program_->distributed : program_->thread);

@@ -72,6 +72,7 @@ CompiledKernel JitKernel::variant(const std::string& target, const Arguments& ar
   const runtime::Matched given = runtime::match_arguments(function, arguments);
   const std::vector<Dim>& dynamic = data_->options.dynamic;
   CompileOptions options{.target = target, .shape = data_->options.shape};
+  if (target.starts_with("gfx")) options.backend = data_->options.backend;
   std::vector<std::int64_t> key;
   for (std::size_t dim = 0; dim < function.dimensions.size(); ++dim) {
     const std::string& name = function.dimensions[dim].name;

@@ -25,11 +25,13 @@ struct Code {
   /// For `cpu` only the first is filled in.
   ir::Function tile, distributed, thread;
   std::string assembly;
-  /// These two are only for AMD's chips.
+  /// These two are only for AMD's chips, and the first only if the back end was LLVM.
   std::string llvm_ir;
   std::shared_ptr<const amdgpu::CodeObject> code_object;
+  /// In place of code from the direct back end, if the registers do not suffice: what was live.
+  std::string overflow;
 
-  /// Fills those two and `assembly`.
+  /// Fills `llvm_ir`, `code_object` and `assembly`.
   void compile_llvm(std::string text);
 
   /// The last level: the one that runs.

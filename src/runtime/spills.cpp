@@ -11,6 +11,14 @@ namespace {
 /// Each costs a compile.
 constexpr int kMaxAttempts = 3;
 
+std::string shortage_of(const Code& program) {
+  if (!program.code_object) return program.overflow;
+  const amdgpu::KernelInfo& kernel = program.code_object->kernel();
+  return fmt::format(
+      "each lane uses {} ({} of them accumulators), spills {} more and needs {} bytes of scratch",
+      kernel.vgprs, kernel.agprs, kernel.spilled_vgprs, kernel.scratch_bytes);
+}
+
 std::string tile_text(const std::vector<DimValue>& tile) {
   std::string text;
   for (const auto& [dim, size] : tile)
@@ -20,8 +28,8 @@ std::string tile_text(const std::vector<DimValue>& tile) {
 
 }  // namespace
 
-bool spills(const Program& program) {
-  if (!program.code_object) return false;
+bool spills(const Code& program) {
+  if (!program.code_object) return !program.overflow.empty();
   const amdgpu::KernelInfo& kernel = program.code_object->kernel();
   return kernel.spilled_vgprs > 0 || kernel.scratch_bytes > 0;
 }
@@ -51,13 +59,8 @@ void refuse_spills(const Program& program, Schedule schedule,
       if (error.kind() != Error::Kind::bad_input) throw;
     }
   }
-  const amdgpu::KernelInfo& kernel = program.code_object->kernel();
-  fail(
-      "the kernel '{}' does not fit the registers of {} with the tile {} on {} waves: each lane uses {} ({} "
-      "of "
-      "them accumulators), spills {} more and needs {} bytes of scratch; {}",
-      program.tile.name, program.target, given, program.thread.grid.waves, kernel.vgprs, kernel.agprs,
-      kernel.spilled_vgprs, kernel.scratch_bytes, way_out);
+  fail("the kernel '{}' does not fit the registers of {} with the tile {} on {} waves: {}; {}",
+       program.tile.name, program.target, given, program.thread.grid.waves, shortage_of(program), way_out);
 }
 
 }  // namespace swell::runtime

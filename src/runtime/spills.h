@@ -8,7 +8,7 @@
 namespace swell::runtime {
 
 /// Whether an AMD kernel's values do not fit its vector registers, or it needs scratch memory otherwise.
-bool spills(const Program& program);
+bool spills(const Code& program);
 
 /// Refuses a program that spills. The message names a smaller tile that `build` was seen to fit.
 [[noreturn]] void refuse_spills(const Program& program, Schedule schedule,

@@ -89,7 +89,7 @@ TEST(Compile, RefusesMistakesAndLeavesNoFile) {
       {{"--set", "a=f16"}, "cannot multiply a=f16 by b=bf16"},
       {{"--backend", "llvm"}, "'llvm' is for AMD targets"},
       {{"--emit", "llvm"}, "only AMD's chips are compiled through LLVM"},
-      {{"--backend", "direct"}, "'direct' is not supported yet"},
+      {{"--backend", "direct"}, "'direct' is for AMD targets"},
       {{"--emit", "sass"}, "unknown form 'sass'"},
   };
   for (auto [words, cause] : mistakes) {

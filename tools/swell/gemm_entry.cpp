@@ -53,6 +53,7 @@ LibraryKernel gemm_entry() {
 GemmSettings gemm_settings(const Request& request) {
   GemmSettings settings = parse_gemm_settings(request.settings);
   if (!settings.dynamic) settings.dynamic.emplace();
+  settings.backend = request.backend;
   return settings;
 }
 

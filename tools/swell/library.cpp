@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "gemm_entry.h"
-#include "runtime/program.h"
+#include "runtime/amd_code.h"
 #include "runtime/views.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -39,15 +39,6 @@ DimValue parse_size(const LibraryKernel& kernel, const std::string& item) {
   return {Dim(sides[0]), size};
 }
 
-void check_backend(const std::string& backend, const std::string& target) {
-  if (backend.empty()) return;
-  if (backend == "direct") fail("the back end 'direct' is not supported yet; AMD's chips have llvm");
-  if (backend != "llvm")
-    fail("unknown back end '{}'; AMD's chips have llvm, and sm_90a needs no --backend", backend);
-  if (!target.starts_with("gfx"))
-    fail("the back end 'llvm' is for AMD targets, not {}; leave --backend out", target);
-}
-
 }  // namespace
 
 std::optional<std::int64_t> Request::size(std::string_view dim) const {
@@ -75,7 +66,7 @@ const LibraryKernel& find_kernel(const KernelOptions& options) {
 }
 
 Request read_request(const LibraryKernel& kernel, const KernelOptions& options, bool whole_shape) {
-  Request request{.settings = options.settings};
+  Request request{.settings = options.settings, .backend = options.backend};
   std::string shape = options.shape;
   std::erase(shape, ' ');
   for (const std::string& item : shape.empty() ? std::vector<std::string>() : split(shape, ',')) {
@@ -94,14 +85,13 @@ Request read_request(const LibraryKernel& kernel, const KernelOptions& options, 
 CompiledKernel compile_from(const KernelOptions& options) {
   const LibraryKernel& kernel = find_kernel(options);
   runtime::find_chip(options.target);
-  check_backend(options.backend, options.target);
   return kernel.compile(options.target, read_request(kernel, options));
 }
 
 Device open_device(const KernelOptions& options) {
   Device device = Device::open(options.device);
   if (options.device == "auto") fmt::print(stderr, "swell: using the device {}\n", device.description());
-  check_backend(options.backend, device.target());
+  runtime::chosen_backend(options.backend, device.target());
   return device;
 }
 

@@ -17,6 +17,7 @@ namespace swell::cli {
 struct Request {
   std::vector<DimValue> shape;
   std::vector<std::string> settings;
+  std::string backend;
 
   /// The size given for `dim`, if any.
   std::optional<std::int64_t> size(std::string_view dim) const;

@@ -50,7 +50,7 @@ CLI::App* add_kernel_command(CLI::App& app, KernelOptions& options, const char* 
   } else {
     command->add_option("--device", options.device, kDeviceHelp);
   }
-  command->add_option("--backend", options.backend, "For AMD's chips: llvm");
+  command->add_option("--backend", options.backend, "For AMD's chips: direct or llvm");
   command->add_option("--shape", options.shape, "Sizes, as M=1024,N=1024,K=8192");
   add_settings(*command, options.settings);
   command->callback([&options, action] { action(options); });
