@@ -51,10 +51,12 @@ GemmProblem problem_of(const std::string& target, const GemmSettings& settings, 
   problem.waves = settings.waves;
   problem.stages = settings.stages;
   problem.instruction = settings.instruction;
+  problem.split_k = settings.split_k;
+  problem.reduce = settings.reduce;
   if (settings.instruction && target == "sm_90a")
     refuse("the setting instruction is for AMD's chips; leave it out for {}", target);
-  if (settings.schedule == "four_wave" && target == "sm_90a")
-    refuse("the schedule four_wave is for AMD's chips; on {} use producer_consumer", target);
+  if ((settings.schedule == "four_wave" || settings.schedule == "asymmetric") && target == "sm_90a")
+    refuse("the schedule {} is for AMD's chips; on {} use producer_consumer", *settings.schedule, target);
   return problem;
 }
 

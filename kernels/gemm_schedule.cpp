@@ -15,6 +15,14 @@ Schedule tiled(const std::array<std::int64_t, 3>& tile, const std::array<std::in
       .waves({{M, waves[0]}, {N, waves[1]}, {K, waves[2]}});
 }
 
+void split_sum(Schedule& schedule, const GemmProblem& problem, std::int64_t parts, Reduction reduction) {
+  // A stream finds out at launch how many parts pay.
+  constexpr int kMostStreamParts = 16;
+  if (problem.reduce == Reduction::stream) parts = kMostStreamParts;
+  if (problem.split_k) parts = *problem.split_k;
+  if (parts > 1) schedule.split(Dim("K"), static_cast<int>(parts), problem.reduce.value_or(reduction));
+}
+
 std::int64_t batch_bucket(const GemmProblem& problem) {
   constexpr std::array<std::int64_t, 8> kBuckets = {8, 16, 32, 64, 128, 256, 384, 512};
   const std::int64_t m = problem.m.value_or(4096);

@@ -23,13 +23,11 @@ struct GemmProblem {
   /// Whether every array of a and b has rows of neighbouring elements, aligned to 16 bytes or dense.
   bool regular_operands = true;
 
-  /// "simple", "double_buffer", "producer_consumer" or "four_wave".
+  /// These are as in GemmSettings.
   std::optional<std::string> schedule;
-  /// Along M, N and K.
   std::optional<std::array<std::int64_t, 3>> tile, waves;
-  std::optional<int> stages;
-  /// The rows of the matrix instruction on AMD's chips: 16 or 32.
-  std::optional<int> instruction;
+  std::optional<int> stages, instruction, split_k;
+  std::optional<Reduction> reduce;
 };
 
 /// A schedule for gemm_kernel, with no assumptions.
@@ -47,6 +45,10 @@ inline std::int64_t tiles(std::int64_t size, std::int64_t tile) { return (size +
 
 /// A schedule that has only its tile and its waves.
 Schedule tiled(const std::array<std::int64_t, 3>& tile, const std::array<std::int64_t, 3>& waves = {1, 1, 1});
+
+/// Splits K as the settings say, or else into `parts` that are added by `reduction`.
+void split_sum(Schedule& schedule, const GemmProblem& problem, std::int64_t parts,
+               Reduction reduction = Reduction::ordered);
 
 /// The M that a schedule is chosen for. Up to 512 there are 8 of them, so that serving compiles little.
 std::int64_t batch_bucket(const GemmProblem& problem);

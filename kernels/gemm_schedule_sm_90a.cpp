@@ -16,6 +16,10 @@ constexpr std::int64_t kGroupWaves = 4, kGroupRows = 64;
 // Rates of one processor in a clock cycle, and a tile's fixed cost in cycles, fitted to times on an H100.
 constexpr double kProductsPerCycle = 2048, kDecodedPerCycle = 36, kCacheBytesPerCycle = 60,
                  kTileCycles = 2000;
+// The same for the whole chip's memory, and for the ticket that the parts of a split sum take.
+constexpr double kMemoryBytesPerCycle = 1650, kJoinCycles = 2500;
+// Larger clusters leave some processors unused.
+constexpr std::int64_t kLargestFullCluster = 2, kShortestPart = 512;
 
 bool is_decoded(const Packing& packing) { return bits_of(packing) < 16; }
 
@@ -24,18 +28,44 @@ std::int64_t bytes_of(const Packing& packing, std::int64_t rows, std::int64_t de
   return rows * depth * (4 * bits_of(packing) + (is_mx(packing.format) ? 1 : 0)) / 32;
 }
 
-/// Rounds of tiles, each a little longer than the slowest of the tensor cores, decoding and the cache.
-double estimate_cycles(const GemmProblem& problem, std::int64_t tokens, std::int64_t rows) {
-  const std::int64_t k = problem.k.value_or(4096);
-  const std::int64_t count = tiles(batch_bucket(problem), tokens) * tiles(problem.n.value_or(4096), rows);
+std::int64_t tile_count(const GemmProblem& problem, std::int64_t tokens, std::int64_t rows) {
+  return tiles(batch_bucket(problem), tokens) * tiles(problem.n.value_or(4096), rows);
+}
+
+/// Rounds of tiles, each a little longer than the slowest of the tensor cores, decoding and the cache, and
+/// all together no faster than memory.
+double estimate_cycles(const GemmProblem& problem, std::int64_t tokens, std::int64_t rows,
+                       std::int64_t parts) {
+  const std::int64_t whole = problem.k.value_or(4096), k = tiles(whole, parts);
+  const auto rounds = static_cast<double>(tiles(tile_count(problem, tokens, rows) * parts, kProcessors));
   // A group of waves on its own has nothing to fill its pauses with.
   const double products =
       static_cast<double>((tokens + 16) * rows * k) / kProductsPerCycle * (rows == kGroupRows ? 1.1 : 1);
   const double decoding = is_decoded(problem.b) ? static_cast<double>(rows * k) / kDecodedPerCycle : 0;
   const double fetching = static_cast<double>(bytes_of(problem.a, tokens, k) + bytes_of(problem.b, rows, k)) /
                           kCacheBytesPerCycle;
-  return static_cast<double>(tiles(count, kProcessors)) *
-         (std::max({products, decoding, fetching}) + (products + decoding + fetching) / 20 + kTileCycles);
+  const double memory = static_cast<double>(problem.n.value_or(4096)) *
+                        static_cast<double>(bytes_of(problem.b, 1, whole)) / kMemoryBytesPerCycle;
+  const double joining =
+      parts == 1 ? 0
+                 : kJoinCycles + static_cast<double>((parts + 1) * tokens * rows * 4) / kCacheBytesPerCycle;
+  return std::max(rounds * std::max({products, decoding, fetching}), memory) +
+         rounds * ((products + decoding + fetching) / 20 + kTileCycles + joining);
+}
+
+/// Into how many parts to split K. Splitting pays only while it gives idle processors work.
+std::int64_t choose_parts(const GemmProblem& problem, std::int64_t tokens, std::int64_t rows) {
+  if (problem.split_k) return std::min<std::int64_t>(*problem.split_k, kProcessors);
+  if (!problem.m || !problem.n || !problem.k) return 1;
+  const std::int64_t most = std::min(
+      {kProcessors / std::max<std::int64_t>(1, tile_count(problem, tokens, rows)), *problem.k / kShortestPart,
+       problem.reduce == Reduction::cluster ? kLargestFullCluster : kProcessors});
+  std::int64_t best = 1;
+  for (std::int64_t parts = 2; parts <= most; ++parts) {
+    if (estimate_cycles(problem, tokens, rows, parts) < estimate_cycles(problem, tokens, rows, best))
+      best = parts;
+  }
+  return best;
 }
 
 Triple choose_tile(const GemmProblem& problem) {
@@ -44,13 +74,17 @@ Triple choose_tile(const GemmProblem& problem) {
       problem.b.layout == DataLayout::sm90_native || problem.b.layout == DataLayout::sm90_native_wide;
   // Decoding a, or b from bytes, takes the registers that the largest tiles need.
   const std::int64_t most = is_decoded(problem.a) || (is_decoded(problem.b) && !native) ? 128 : 256;
+  const auto cycles = [&](std::int64_t tokens, std::int64_t rows) {
+    return estimate_cycles(problem, tokens, rows, choose_parts(problem, tokens, rows));
+  };
   Triple best = {};
   for (const std::int64_t tokens : {256, 224, 192, 160, 128, 96, 64, 32, 16, 8}) {
     for (const std::int64_t rows : {256, 128, 64}) {
       if (tokens > std::min(m, most) || (rows == kGroupRows && tokens > 128)) continue;
+      // Each of two teams is one group of waves.
+      if (problem.schedule == "ping_pong" && (rows == 256 || tokens * rows > most * kGroupRows)) continue;
       if (rows == 256 && (tokens != 64 || most != 256)) continue;
-      if (best[0] == 0 || estimate_cycles(problem, tokens, rows) < estimate_cycles(problem, best[0], best[1]))
-        best = {tokens, rows, 64};
+      if (best[0] == 0 || cycles(tokens, rows) < cycles(best[0], best[1])) best = {tokens, rows, 64};
     }
   }
   // Small tiles take deeper steps, so that a step outweighs its waits.
@@ -80,11 +114,15 @@ Triple choose_waves(const GemmProblem& problem, const Triple& tile) {
 Schedule gemm_schedule_sm_90a(const GemmProblem& problem) {
   const Dim M("M"), N("N"), K("K");
   const Triple tile = problem.tile ? *problem.tile : choose_tile(problem);
-  const Triple waves = problem.waves ? *problem.waves : choose_waves(problem, tile);
+  const int teams = problem.schedule == "ping_pong" ? 2 : 1;
+  const Triple waves = problem.waves ? *problem.waves
+                       : teams > 1   ? Triple{1, kGroupWaves, 1}
+                                     : choose_waves(problem, tile);
   Schedule schedule = tiled(tile, waves);
+  split_sum(schedule, problem, choose_parts(problem, tile[0], tile[1]));
 
   const std::string name = problem.schedule.value_or("producer_consumer");
-  if (name != "producer_consumer") {
+  if (name == "simple" || name == "double_buffer") {
     return schedule.stage({"a", "b"}, {.ahead = problem.stages.value_or(name == "simple" ? 1 : 2) - 1});
   }
 
@@ -92,10 +130,15 @@ Schedule gemm_schedule_sm_90a(const GemmProblem& problem) {
       bytes_of(problem.a, tile[0], tile[2]) + bytes_of(problem.b, tile[1], tile[2]);
   // Room for a decoded a, and for the partial sums of waves that split K.
   std::int64_t room = kSharedBytes - (is_decoded(problem.a) ? 2 * tile[0] * tile[2] : 0);
-  if (waves[2] > 1) room -= waves[2] * tile[0] * (tile[1] + 8) * 4;
+  if (waves[2] > 1) room -= teams * waves[2] * tile[0] * (tile[1] + 8) * 4;
+  if (problem.reduce == Reduction::cluster) {
+    room -= tile[0] * tile[1] * 4;
+  } else {
+    schedule.persistent().teams(teams);
+  }
   const std::int64_t wanted_stages = problem.stages.value_or(4);
   for (const int pieces : {1, 2, 4}) {
-    const std::int64_t output_bytes = tile[0] * tile[1] * byte_size(problem.c) / pieces;
+    const std::int64_t output_bytes = teams * tile[0] * tile[1] * byte_size(problem.c) / pieces;
     if (waves[2] > 1 || tile[0] < 32 || tile[0] % (16 * pieces) != 0 ||
         output_bytes + wanted_stages * step_bytes > room)
       continue;
@@ -109,7 +152,6 @@ Schedule gemm_schedule_sm_90a(const GemmProblem& problem) {
   if (is_decoded(problem.b) && tile[2] % (32 * waves[2]) == 0) schedule.cut(K, 2);
   return schedule.stage({"a", "b"}, {.ahead = problem.stages.value_or(stages) - 1, .by = Role::producer})
       .overlap_products()
-      .persistent()
       .bands(N, 16);
 }
 

@@ -107,11 +107,10 @@ const std::vector<Key>& keys() {
     const auto is_on = [](const std::string& text) { return text == "on"; };
     const auto same = [](const std::string& text) { return text; };
     const auto scalar = [](const std::string& text) { return storage_type(parse_format(text)); };
-    const auto only_one = [](S& /*settings*/, const std::string& text) {
-      const std::optional<int> splits = positive_number(text);
-      if (splits > 1)
-        refuse("split_k={} is not supported yet; use split_k=1, or waves=1x4x4 to split K among waves", text);
-      return splits.has_value();
+    // In the order of Reduction.
+    const Words reductions = {"ordered", "atomic", "stream", "cluster"};
+    const auto reduction = [reductions](const std::string& text) {
+      return static_cast<Reduction>(std::ranges::find(reductions, text) - reductions.begin());
     };
     return std::vector<Key>{
         {"a", formats, {}, into(&S::a, parse_format)},
@@ -135,16 +134,16 @@ const std::vector<Key>& keys() {
          into(&S::waves, [](auto& text) { return triple(text, 2); }),
          true},
         {"schedule",
-         {"simple", "double_buffer", "producer_consumer", "four_wave"},
-         {"ping_pong", "asymmetric"},
+         {"simple", "double_buffer", "ping_pong", "asymmetric", "four_wave", "producer_consumer"},
+         {},
          into(&S::schedule, same)},
         {"stages", {"a positive number"}, {}, into(&S::stages, positive_number), true},
         {"instruction",
          {"16x16", "32x32"},
          {},
          into(&S::instruction, [](auto& text) { return std::stoi(text); })},
-        {"split_k", {"1"}, {}, only_one, true},
-        {"reduce", {"ordered"}, {"atomic", "stream"}},
+        {"split_k", {"a positive number"}, {}, into(&S::split_k, positive_number), true},
+        {"reduce", reductions, {}, into(&S::reduce, reduction)},
         {"accumulate", {"precise"}, {"fast"}},
         {"assume", {"none, or as M%32,N%32,K%256"}, {}, store_assume, true},
         {"dynamic", {"none, or some of M,N,K"}, {}, store_dynamic, true},

@@ -31,9 +31,12 @@ struct GemmSettings {
 
   /// Along M, N and K.
   std::optional<std::array<std::int64_t, 3>> tile, waves;
-  /// "simple", "double_buffer", "producer_consumer" or "four_wave".
+  /// "simple", "double_buffer", "ping_pong", "asymmetric", "four_wave" or "producer_consumer".
   std::optional<std::string> schedule;
   std::optional<int> stages;
+  /// As Schedule::split takes them, along K.
+  std::optional<int> split_k;
+  std::optional<Reduction> reduce;
   /// The rows of the matrix instruction on AMD's chips: 16 or 32.
   std::optional<int> instruction;
   bool coalesce = true, linearize = true;

@@ -27,8 +27,26 @@ struct Staging {
   int slots = 0;
 };
 
-/// One piece of a step's work, for Schedule::phases. A piece of a divided tile is named by its number along
-/// each divided dimension.
+/// How the parts of a split sum are added.
+enum class Reduction : std::uint8_t {
+  /// In order, through a workspace, by the workgroup that finishes last.
+  ordered,
+  /// Into the outputs, each part rounded to their type, in any order. The rest of the kernel must be linear.
+  atomic,
+  /// As `ordered`, but only the tiles that would leave processors idle are split, so that all finish
+  /// together.
+  stream,
+  /// In order, through the shared memory of a cluster.
+  cluster,
+};
+
+/// For every so many matrix instructions, so many accesses to global and to shared memory.
+struct Ratio {
+  int products = 1, global = 1, shared = 1;
+};
+
+/// One piece of a step's work, for Schedule::phases. A piece is named by its number along dimensions that are
+/// divided or cut, and stands for every number along those left out.
 struct Work {
   enum class Kind : std::uint8_t { multiply, copy, read };
 
@@ -67,7 +85,8 @@ class Schedule {
 
   Schedule& assume(const Assumption& assumption, Location location = std::source_location::current());
 
-  /// Stages the reads of input tensors, the writes of output tensors, or values that were `named`.
+  /// Stages the reads of input tensors or of their parts, the writes of output tensors, or values that were
+  /// `named`.
   Schedule& stage(const std::vector<std::string>& names, const Staging& staging = {},
                   Location location = std::source_location::current());
 
@@ -78,6 +97,18 @@ class Schedule {
   /// Divides each tile along a grid dimension into pieces, which all waves share and `phases` can name.
   Schedule& divide(const Dim& dim, int pieces, Location location = std::source_location::current());
 
+  /// Splits the loop over `dim`, which carries only sums, among up to `parts` workgroups. What follows the
+  /// loop runs once, on the whole sums.
+  Schedule& split(const Dim& dim, int parts, Reduction reduction = Reduction::ordered,
+                  Location location = std::source_location::current());
+
+  /// Runs `steps` steps of each loop over `dim` in one turn.
+  Schedule& unroll(const Dim& dim, int steps, Location location = std::source_location::current());
+
+  /// Whether the last steps of a loop that fetches ahead get code of their own, which spares the others a
+  /// check for the end, on chips that count their copies. On by default.
+  Schedule& drain(bool on);
+
   /// Orders each step's work in phases. What is not named is copied and read in the first, and multiplied in
   /// the last.
   Schedule& phases(const std::vector<std::vector<Work>>& phases,
@@ -86,6 +117,16 @@ class Schedule {
   /// Spreads each phase's copies and reads evenly between its products, where the chip issues those one by
   /// one.
   Schedule& interleave(bool on = true);
+  /// The same at a given rate, from the phase's start.
+  Schedule& interleave(const Ratio& ratio, Location location = std::source_location::current());
+
+  /// Ends each phase with a barrier and keeps the second half of the waves one phase behind the first, so
+  /// that one half multiplies while the other reads.
+  Schedule& stagger(bool on = true, Location location = std::source_location::current());
+
+  /// Gives a persistent workgroup `count` teams, each of all its `waves`, which take its tiles in turn. One
+  /// team's epilogue then runs under the next one's products.
+  Schedule& teams(int count, Location location = std::source_location::current());
 
   /// Raises a wave's priority while it multiplies, where the chip has priorities.
   Schedule& prioritize_products(bool on = true);

@@ -15,6 +15,7 @@
 #include "passes/divide_tiles.h"
 #include "passes/expand_indices.h"
 #include "passes/hoist_factors.h"
+#include "passes/join_parts.h"
 #include "passes/linearize_addresses.h"
 #include "passes/map_grid.h"
 #include "passes/mask_reductions.h"
@@ -33,6 +34,8 @@
 #include "passes/stage_inputs.h"
 #include "passes/stage_outputs.h"
 #include "passes/synchronize.h"
+#include "passes/take_turns.h"
+#include "passes/unroll_loops.h"
 #include "passes/widen_accesses.h"
 
 namespace swell::backend {
@@ -68,10 +71,12 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
 
   distribute(function, schedule, target);
   remove_dead_code(function);
+  join_parts(function);
   resolve_conversions(function, target);
   ir::verify(function, "distribution");
 
   cut_products(function, schedule, target);
+  remove_dead_code(function);
   pipeline_loops(function, schedule, target);
   remove_dead_code(function);
   order_phases(function, schedule);
@@ -79,6 +84,7 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
   remove_dead_code(function);
   allocate_shared(function, target);
   synchronize(function, schedule, target);
+  take_turns(function);
   ir::verify(function, "pipelining");
   return function;
 }
@@ -90,12 +96,14 @@ ir::Function to_thread_ir(ir::Function function, const lang::Directives& schedul
   simplify(function);
   ir::verify(function, "lowering");
 
+  if (is_amd && schedule.coalesce) amd::read_scales_in_words(function);
   widen_accesses(function, schedule.coalesce ? target.max_access_bytes : 1);
   simplify(function);
   while (carry_words(function)) simplify(function);
+  if (unroll_loops(function, schedule)) simplify(function);
   note_bank_conflicts(function, target);
   if (schedule.linearize) linearize_addresses(function);
-  if (is_amd) amd::use_windows(function);
+  if (is_amd) amd::use_windows(function, target);
   expand_indices(function);
   simplify(function);
   if (is_amd) amd::interleave(function, schedule);

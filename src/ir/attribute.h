@@ -48,6 +48,15 @@ struct Access {
   bool window = false;
   /// Of `direct_load`.
   int lane_bytes = 0;
+  /// Of a global `atomic_add`: it releases what the workgroup has done before, and acquires what those who
+  /// added earlier released, throughout the device.
+  bool synchronizes = false;
+  /// Of a shared load, if not 0: the rank of the workgroup in the cluster whose memory it reads.
+  int peer = 0;
+  /// Of a load from a ring: the buffer that was copied there.
+  int staged_from = -1;
+  /// Of a load: the one piece of a cut product that it serves, or -1.
+  int cut = -1;
 };
 
 struct Loop {
@@ -59,6 +68,12 @@ struct Loop {
   bool over_grid = false;
   /// Whether it is a ragged last step, which runs at most once.
   bool is_tail = false;
+  /// How many steps ahead it fetches at most, where its last steps fetch the last one again.
+  int ahead = 0;
+  /// Whether half of the waves run it one barrier behind the others.
+  bool staggered = false;
+  /// How many of the author's steps one turn takes.
+  int steps = 1;
 };
 
 struct Reduce {
@@ -83,7 +98,7 @@ struct Product {
 struct Placement {
   /// The ring of which the array is a slot's part, if any: an index into Function::rings.
   int ring = -1;
-  /// In the arena. A ring's array has one copy for each slot, `pitch_bytes` apart.
+  /// In the arena. A ring's array has a copy for each slot, and any other for each team, `pitch_bytes` apart.
   std::int64_t offset_bytes = 0, pitch_bytes = 0;
 };
 
@@ -100,6 +115,12 @@ struct Copy {
   int lane_bytes = 0, instructions = 0;
   /// Along each axis: whether the box is proved to lie inside the buffer.
   std::vector<bool> inside;
+};
+
+struct Join {
+  std::int64_t most_parts = 1;
+  /// The parts are the workgroups of a cluster, and need no workspace.
+  bool in_cluster = false;
 };
 
 /// Marks the branch that parts the waves that compute from the producers.
@@ -127,6 +148,8 @@ struct Barrier {
   bool publishes = false;
   /// It orders accesses to global memory too.
   bool global = false;
+  /// In distributed IR: it is for the whole cluster.
+  bool cluster = false;
 };
 
 struct Transfer {
@@ -163,6 +186,6 @@ struct Mfma {
 };
 
 using Attribute = std::variant<std::monostate, Bits, Along, Access, Loop, Reduce, Product, Placement, Copy,
-                               Roles, RingUse, Hardware, Pending, Barrier, Transfer, Wgmma, Mfma>;
+                               Join, Roles, RingUse, Hardware, Pending, Barrier, Transfer, Wgmma, Mfma>;
 
 }  // namespace swell::ir

@@ -39,6 +39,16 @@ Expr Builder::opaque(const Expr& expr, index::Range range) {
   return function_->symbol(add({.code = Opcode::index, .indices = {expr}}, {Scalar::i32}, range));
 }
 
+Expr Builder::bounded(const Expr& count, std::int64_t most) {
+  return count.is_constant() ? count : opaque(count, {0, std::min(most, count.range().high)});
+}
+
+Expr Builder::quotient(const Expr& dividend, const Expr& divisor) {
+  if (const auto constant = divisor.as_constant()) return dividend / std::max<std::int64_t>(1, *constant);
+  return function_->symbol(add({Opcode::divide, {index(dividend, Scalar::u32), index(divisor, Scalar::u32)}},
+                               {Scalar::u32}, {0, dividend.range().high}));
+}
+
 Expr Builder::hardware(Hardware which, std::int64_t count) {
   return function_->symbol(
       add({.code = Opcode::hardware, .attribute = which}, {Scalar::i32}, {0, count - 1}));

@@ -35,6 +35,10 @@ class Builder {
   ValueId test(std::vector<Expr> conditions);
   /// A new symbol for `expr`, which has 32 bits and is known to lie in `range`.
   Expr opaque(const Expr& expr, index::Range range);
+  /// As `opaque`, for what lies from 0 to `most`. A constant stays as it is.
+  Expr bounded(const Expr& count, std::int64_t most = index::kInt32Range.high);
+  /// Of two numbers of 31 bits. The divisor is not 0 where the code runs.
+  Expr quotient(const Expr& dividend, const Expr& divisor);
   /// A number from the hardware, known to lie in [0, count).
   Expr hardware(Hardware which, std::int64_t count);
   /// Appends a branch with no results.

@@ -65,8 +65,12 @@ struct Dimension {
   std::int64_t pieces = 1;
 };
 
-/// A strided array in global memory: a plain tensor, or one part of an encoded one.
+/// A strided array in global memory: a plain tensor, one part of an encoded one, or a workspace.
 struct Buffer {
+  /// The runtime lends the two workspaces, which have one axis and come after the tensors. Counters are zero
+  /// before and after each launch.
+  enum class Use : std::uint8_t { tensor, partial_sums, counters };
+
   /// The tensor's name and the part's suffix.
   std::string name;
   Scalar element = Scalar::u8;
@@ -80,6 +84,9 @@ struct Buffer {
   bool small = false;
   /// If not 0, the code relies on its spanning no more, and the launch checks that.
   std::int64_t max_span_bytes = 0;
+  Use use = Use::tensor;
+  /// Of an output that the kernel adds into: the launch zeroes it first.
+  bool zeroed = false;
 };
 
 inline constexpr std::int64_t kSmallBufferBytes = std::int64_t{1} << 30;
@@ -97,7 +104,7 @@ struct Argument {
 
 /// A scalar that the launch supplies.
 struct Parameter {
-  /// `workgroups` is the number launched, for a chip that cannot tell.
+  /// `workgroups` is the number launched, for a chip that cannot tell or a workspace that depends on it.
   enum class Kind : std::uint8_t { address, size, stride, workgroups };
 
   Kind kind = Kind::size;
@@ -152,7 +159,11 @@ struct Grid {
   int lanes = 0;
   std::int64_t shared_bytes = 0;
 
-  int threads() const { return (waves + producer_waves) * lanes; }
+  /// How many times `waves` there are. Each team has its own copy of the shared arrays outside rings.
+  int teams = 1;
+
+  int all_waves() const { return waves * teams + producer_waves; }
+  int threads() const { return all_waves() * lanes; }
 };
 
 /// A kernel at some level. Its body is one workgroup's program, or in thread IR one lane's.

@@ -54,6 +54,7 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {"mma", pinned, kTile, kDistributed},
     {"allocate", pinned, kTile, kDistributed},
     {"view", pinned, kTile, kDistributed},
+    {"join", visible, kTile, kDistributed},
     {"convert", pure, kDistributed, kDistributed},
     {"copy_in", visible, kTile, kDistributed},
     {"copy_out", visible, kTile, kDistributed},

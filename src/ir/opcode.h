@@ -48,7 +48,8 @@ enum class Opcode : std::uint8_t {
   /// As `load`, with the value as the last operand. At the tile levels the value has every dimension of the
   /// access. Elements that are off are not written.
   store,
-  /// As `store`. Gives the earlier contents, and zero where it is off.
+  /// As `store`. Gives the earlier contents, and zero where it is off. In thread IR a global one may have no
+  /// result, and may then add a pair of 16-bit floats.
   atomic_add,
   /// (initial values) [begin, end, step] {Loop}. The region's arguments are the counter and the carried
   /// values.
@@ -87,6 +88,11 @@ enum class Opcode : std::uint8_t {
   /// (shared array) [byte offset, then as `allocate`] Its bytes as another array.
   view,
 
+  /// (sums) [part, parts, the first part's slot, counter] {Join} Adds those of the workgroups that share a
+  /// tile.
+  /// Gives the totals, then whether this workgroup is the one that has them.
+  join,
+
   // Distributed IR.
 
   convert,  ///< (value) {Reduce} In the result's layout, with partial results combined.
@@ -110,7 +116,9 @@ enum class Opcode : std::uint8_t {
   hardware,  ///< {Hardware} As an i32.
   /// {Pending} Waits until the wave has at most that many groups of products in flight.
   wait_products,
-  /// {Barrier} Waits for the first `waves` waves of the workgroup, and orders their memory accesses.
+  /// [team, if any] {Barrier} Waits for `waves` waves of the workgroup, the first or the team's, and orders
+  /// their
+  /// memory accesses.
   barrier,
 
   // Thread IR.
@@ -123,7 +131,7 @@ enum class Opcode : std::uint8_t {
 
   elect,            ///< True in one lane of the wave, always the same.
   warp_sync,        ///< Orders the memory accesses of a wave's lanes.
-  cluster_barrier,  ///< As `barrier`, for every thread of the cluster.
+  cluster_barrier,  ///< As `barrier`, for every thread of the cluster that has not exited.
   proxy_fence,      ///< Orders the thread's earlier shared writes before later copies and `wgmma`s.
   set_registers,    ///< {Bits: registers for each thread} All four waves of a warpgroup run it.
   mbarrier_init,    ///< [address] {Bits: arrivals for each phase}

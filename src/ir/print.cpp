@@ -44,9 +44,12 @@ struct AttributePrinter {
     return buffer(access.buffer) + flag(access.is_volatile, "volatile") +
            flag(access.non_temporal, "non_temporal") + flag(access.transposed, "transposed") +
            flag(access.window, "window") + number(access.lane_bytes, "bytes") +
-           number(access.swizzle_bytes, "swizzle");
+           number(access.swizzle_bytes, "swizzle") + flag(access.synchronizes, "synchronizes") +
+           number(access.peer, "peer");
   }
-  std::string operator()(const Loop& loop) const { return loop.over_grid ? " grid" : dim(loop.dim); }
+  std::string operator()(const Loop& loop) const {
+    return (loop.over_grid ? " grid" : dim(loop.dim)) + flag(loop.staggered, "staggered");
+  }
   std::string operator()(const Reduce& reduce) const {
     return fmt::format(" {}{}", info(reduce.combine).name, dim(reduce.dim));
   }
@@ -62,6 +65,7 @@ struct AttributePrinter {
     return fmt::format("{} box={}", buffer(copy.buffer), fmt::join(copy.box, "x")) +
            flag(copy.contiguous, "contiguous") + flag(copy.multicast, "multicast");
   }
+  std::string operator()(const Join& parts) const { return flag(parts.in_cluster, "in_cluster"); }
   std::string operator()(Roles /*marker*/) const { return " roles"; }
   std::string operator()(const RingUse& use) const {
     return fmt::format(" ring={}{}", use.ring, flag(use.previous, "previous"));
@@ -72,7 +76,8 @@ struct AttributePrinter {
   }
   std::string operator()(Pending pending) const { return fmt::format(" {}", pending.groups); }
   std::string operator()(const Barrier& barrier) const {
-    return number(barrier.waves, "waves") + flag(barrier.publishes, "publishes");
+    return number(barrier.waves, "waves") + flag(barrier.publishes, "publishes") +
+           flag(barrier.cluster, "cluster");
   }
   std::string operator()(const Transfer& transfer) const {
     return buffer(transfer.buffer) + number(transfer.bytes, "bytes") + flag(transfer.multicast, "multicast");
@@ -163,7 +168,8 @@ std::string to_string(const Function& function) {
   }
   if (function.level != Level::tile) {
     const Grid& grid = function.grid;
-    text += fmt::format("  grid [{}] waves={}{}{}{}{}\n", index::to_string(grid.workgroups), grid.waves,
+    text += fmt::format("  grid [{}] waves={}{}{}{}{}{}\n", index::to_string(grid.workgroups), grid.waves,
+                        number(grid.teams > 1 ? grid.teams : 0, "teams"),
                         number(grid.producer_waves, "producer_waves"), number(grid.cluster, "cluster"),
                         number(grid.persistent, "persistent"), number(grid.shared_bytes, "shared_bytes"));
   }

@@ -21,14 +21,20 @@ using PerDim = std::map<std::string, Directive<std::int64_t>>;
 
 /// A schedule as the passes read it. swell/schedule.h says what each directive means.
 struct Directives {
-  PerDim tile, waves, divisors, cut, divide;
+  PerDim tile, waves, divisors, cut, divide, unroll;
   /// At most one entry each.
-  PerDim cluster, bands;
+  PerDim cluster, bands, split;
+  Reduction reduction = Reduction::ordered;
   std::map<std::string, Directive<Staging>> stages;
   Directive<std::vector<std::vector<Work>>> phases;
   /// 0 leaves the choice to the target.
   Directive<int> instruction_rows = {0, {}};
   bool interleave = false, prioritize_products = false, spread_over_dies = false;
+  /// Without it, interleaving spreads evenly.
+  std::optional<Ratio> ratio;
+  Directive<bool> stagger = {false, {}};
+  Directive<int> teams = {1, {}};
+  bool drain = true;
   int persistent = 0;
   bool overlap_products = false;
   bool coalesce = true;

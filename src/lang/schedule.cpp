@@ -113,6 +113,24 @@ Schedule& Schedule::divide(const Dim& dim, int pieces, Location location) {
   return *this;
 }
 
+Schedule& Schedule::split(const Dim& dim, int parts, Reduction reduction, Location location) {
+  lang::PerDim split;
+  set(split, "the number of parts", {dim, parts}, lang::kMaxSize, location);
+  data_->directives.split = std::move(split);
+  data_->directives.reduction = reduction;
+  return *this;
+}
+
+Schedule& Schedule::unroll(const Dim& dim, int steps, Location location) {
+  set(data_->directives.unroll, "the number of unrolled steps", {dim, steps}, 16, location);
+  return *this;
+}
+
+Schedule& Schedule::drain(bool on) {
+  data_->directives.drain = on;
+  return *this;
+}
+
 Schedule& Schedule::phases(const std::vector<std::vector<Work>>& phases, Location location) {
   for (const std::vector<Work>& phase : phases) {
     for (const Work& work : phase)
@@ -124,6 +142,26 @@ Schedule& Schedule::phases(const std::vector<std::vector<Work>>& phases, Locatio
 
 Schedule& Schedule::interleave(bool on) {
   data_->directives.interleave = on;
+  data_->directives.ratio.reset();
+  return *this;
+}
+
+Schedule& Schedule::interleave(const Ratio& ratio, Location location) {
+  for (const int count : {ratio.products, ratio.global, ratio.shared})
+    check_count("a term of the ratio", count, 1, kMaxCount, location);
+  data_->directives.interleave = true;
+  data_->directives.ratio = ratio;
+  return *this;
+}
+
+Schedule& Schedule::stagger(bool on, Location location) {
+  data_->directives.stagger = {on, location};
+  return *this;
+}
+
+Schedule& Schedule::teams(int count, Location location) {
+  check_count("the number of teams", count, 1, 2, location);
+  data_->directives.teams = {count, location};
   return *this;
 }
 
@@ -188,11 +226,18 @@ std::string to_string(const Schedule& schedule) {
                         staging.slots != 0 ? fmt::format(", slots={}", staging.slots) : "");
   }
   text += show("cut", directives.cut) + show("cluster", directives.cluster) + show("bands", directives.bands);
-  text += show("divide", directives.divide);
+  text += show("divide", directives.divide) + show("unroll", directives.unroll);
+  constexpr std::array<const char*, 4> kSplits = {"split", "split_atomic", "split_stream", "split_cluster"};
+  text += show(kSplits.at(static_cast<std::size_t>(directives.reduction)), directives.split);
   for (const std::vector<Work>& phase : directives.phases.value) text += show(phase);
   if (directives.instruction_rows.value != 0)
     text += fmt::format(" instruction({})", directives.instruction_rows.value);
   if (directives.interleave) text += " interleave";
+  if (const auto& ratio = directives.ratio)
+    text += fmt::format("({}:{}:{})", ratio->products, ratio->global, ratio->shared);
+  if (directives.stagger.value) text += " stagger";
+  if (directives.teams.value != 1) text += fmt::format(" teams({})", directives.teams.value);
+  if (!directives.drain) text += " drain(off)";
   if (directives.prioritize_products) text += " prioritize_products";
   if (directives.spread_over_dies) text += " spread_over_dies";
   if (directives.overlap_products) text += " overlap_products";

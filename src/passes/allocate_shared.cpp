@@ -144,18 +144,30 @@ void allocate_shared(ir::Function& function, const target::Target& target) {
   std::vector<Array> arrays = lives.take();
   std::ranges::stable_sort(arrays, std::greater(),
                            [](const Array& array) { return std::pair(array.alignment, array.bytes); });
-  std::int64_t end = 0;
+  // The teams' copies of all other arrays follow the rings, each team's together.
+  const bool has_teams = function.grid.teams > 1;
+  const auto in_ring = [](const Array& array) { return array.op->get<ir::Placement>().ring >= 0; };
+  if (has_teams) std::ranges::stable_partition(arrays, in_ring);
+  std::int64_t end = 0, team_begin = std::numeric_limits<std::int64_t>::max(), team_pitch = 0;
   std::unordered_map<ValueId, std::int64_t> offsets;
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     Array& array = arrays[i];
     array.offset = first_fit(array, std::span(arrays).first(i));
     offsets[array.op->result()] = array.op->get<ir::Placement>().offset_bytes = array.offset;
     end = std::max(end, array.offset + array.bytes);
+    if (!in_ring(array)) team_begin = std::min(team_begin, array.offset);
+  }
+  if (has_teams && team_begin < end) {
+    team_pitch = round_up(end - team_begin, layout::kSwizzlePeriodBytes);
+    end += team_pitch * (function.grid.teams - 1);
+    for (const Array& array : arrays) {
+      if (!in_ring(array)) array.op->get<ir::Placement>().pitch_bytes = team_pitch;
+    }
   }
   ir::walk(function.body, [&](ir::Op& op) {
     if (op.code != Opcode::view) return;
     offsets[op.result()] = offsets.at(op.operands.front()) + op.indices.front().constant();
-    op.attribute = ir::Placement{.offset_bytes = offsets[op.result()]};
+    op.attribute = ir::Placement{.offset_bytes = offsets[op.result()], .pitch_bytes = team_pitch};
   });
   for (ir::Ring& ring : function.rings) {
     if (target.copy_engine.is_counted()) break;

@@ -139,12 +139,13 @@ std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& a
   }
   const std::size_t inner = array_order(buffer).back();
   const std::int64_t unit = std::max(1, engine.global_alignment_bytes / byte_size(buffer.element));
-  const std::optional<std::int64_t> skew = (box.origin[inner] % unit).as_constant();
-  if (!skew)
+  const Expr skew = box.origin[inner] % unit;
+  // Lanes that copy words can serve a tile that starts anywhere in one.
+  if (!skew.is_constant() && !(engine.is_counted() && (box.origin[inner] - skew) % unit == 0))
     return fmt::format("its tiles are not known to start at multiples of {} bytes",
                        engine.global_alignment_bytes);
-  box.origin[inner] = box.origin[inner] - *skew;
-  box.extents[inner] = (box.extents[inner] + *skew + unit - 1) / unit * unit;
+  box.origin[inner] = box.origin[inner] - skew;
+  box.extents[inner] = (box.extents[inner] + skew.range().high + unit - 1) / unit * unit;
   return box;
 }
 

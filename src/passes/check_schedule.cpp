@@ -2,16 +2,26 @@
 
 #include <algorithm>
 
+#include "passes/staging.h"
 #include "support/error.h"
 
 namespace swell::passes {
 namespace {
 
+/// The first buffer of the tensor with the name, or else the part with it.
+std::optional<int> buffer_named(const ir::Function& function, const std::string& name) {
+  const auto tensor = std::ranges::find(function.arguments, name, &ir::Argument::name);
+  if (tensor != function.arguments.end()) return tensor->buffers.front();
+  const auto part = std::ranges::find(function.buffers, name, &ir::Buffer::name);
+  if (part == function.buffers.end()) return std::nullopt;
+  return static_cast<int>(part - function.buffers.begin());
+}
+
 void check_stage(const ir::Function& function, const std::string& name,
                  const lang::Directive<Staging>& stage) {
   const auto& [staging, location] = stage;
-  const auto argument = std::ranges::find(function.arguments, name, &ir::Argument::name);
-  if (argument == function.arguments.end()) {
+  const std::optional<int> buffer = buffer_named(function, name);
+  if (!buffer) {
     const bool named = std::ranges::any_of(function.values, [&](const ir::Value& value) {
       return value.name == name && value.type.kind == ir::Type::Kind::tile;
     });
@@ -20,12 +30,12 @@ void check_stage(const ir::Function& function, const std::string& name,
     if (staging.by == Role::producer) {
       fail_at(location, "producers only copy, and \"{}\" is computed; stage the tensors that it reads", name);
     }
-  } else if (function.buffers[argument->buffers.front()].written) {
+  } else if (function.buffers[*buffer].written) {
     if (staging.into != Memory::shared || staging.ahead != 0 || staging.by != Role::all) {
       fail_at(location, "{} is an output: it can only be staged in shared memory, by all waves and not ahead",
               name);
     }
-  } else if (!function.is_read_only(argument->buffers.front())) {
+  } else if (!function.is_read_only(*buffer)) {
     fail_at(location, "{} cannot be staged, because an output may overlap it", name);
   }
 }
@@ -52,17 +62,20 @@ void check_phases(const ir::Function& function, const lang::Directives& schedule
   for (const std::vector<Work>& phase : phases) {
     for (const Work& work : phase) {
       for (const auto& [dim, number] : work.piece) {
-        if (!schedule.divide.contains(dim.name()) || number < 0 ||
-            number >= schedule.divide.at(dim.name()).value) {
-          fail_at(location, "there is no piece {} along {}; divide it first", number, dim.name());
+        const bool is_cut = !schedule.divide.contains(dim.name());
+        if (number < 0 || number >= lang::number_for(is_cut ? schedule.cut : schedule.divide, dim.name(), 0))
+          fail_at(location, "there is no piece {} along {}; divide or cut it first", number, dim.name());
+        if (is_cut && (work.kind == Work::Kind::copy || work.ahead != 0)) {
+          fail_at(location, "{} is only cut along {}, so it is copied, and read ahead, in one piece",
+                  work.tensor, dim.name());
         }
       }
       if (work.kind == Work::Kind::multiply) continue;
       const auto stage = schedule.stages.find(work.tensor);
-      if (std::ranges::find(function.arguments, work.tensor, &ir::Argument::name) ==
-          function.arguments.end()) {
-        fail_at(location, "kernel {} has no tensor \"{}\"", function.name, work.tensor);
-      }
+      const std::optional<int> buffer = buffer_named(function, work.tensor);
+      if (!buffer) fail_at(location, "kernel {} has no tensor \"{}\"", function.name, work.tensor);
+      if (staged_name(function, schedule, *buffer) != work.tensor)
+        fail_at(location, "{} travels with its tensor; stage it by its own name first", work.tensor);
       const bool in_shared = stage != schedule.stages.end() && stage->second.value.into == Memory::shared;
       if ((work.kind == Work::Kind::copy || work.ahead != 0) &&
           (!in_shared || stage->second.value.ahead < work.ahead)) {
@@ -74,6 +87,34 @@ void check_phases(const ir::Function& function, const lang::Directives& schedule
   }
 }
 
+void check_split_mode(const lang::Directives& schedule, const target::Target& target) {
+  for (const auto& [name, parts] : schedule.split) {
+    if (!schedule.cluster.empty())
+      fail_at(parts.location, "a schedule cannot both split a sum and have clusters of tiles");
+    if (schedule.reduction != Reduction::cluster) continue;
+    if (parts.value > target.max_cluster || target.max_cluster == 1) {
+      fail_at(parts.location, "a cluster of {} is more than the {} of {}; add the parts in order",
+              parts.value, target.max_cluster, target.name);
+    }
+    if (schedule.persistent != 0)
+      fail_at(parts.location, "a cluster that adds its parts cannot be persistent; add them in order");
+  }
+}
+
+void check_groups(const ir::Function& function, const lang::Directives& schedule) {
+  if (schedule.stagger.value && (schedule.phases.value.empty() || function.grid.waves % 2 != 0))
+    fail_at(schedule.stagger.location, "to be staggered, a step needs phases, and an even number of waves");
+  if (schedule.teams.value == 1) return;
+  if (function.grid.persistent == 0)
+    fail_at(schedule.teams.location, "teams take turns at the tiles of a persistent workgroup; make it one");
+  for (const auto& [name, stage] : schedule.stages) {
+    const std::optional<int> buffer = buffer_named(function, name);
+    if (buffer && !function.buffers[*buffer].written && stage.value.into == Memory::shared &&
+        stage.value.by != Role::producer)
+      fail_at(stage.location, "teams share the ring of {}, so producers must fill it", name);
+  }
+}
+
 }  // namespace
 
 void check_schedule(ir::Function& function, const lang::Directives& schedule, const target::Target& target) {
@@ -82,6 +123,10 @@ void check_schedule(ir::Function& function, const lang::Directives& schedule, co
     check_engine(name, stage, target);
   }
   check_phases(function, schedule, target);
+  check_split_mode(schedule, target);
+  if (schedule.teams.value > 1 && target.copy_engine.is_counted())
+    fail_at(schedule.teams.location,
+            "{} has one barrier for all waves, and so no teams; stagger the waves instead", target.name);
   // Counted copies address their buffers with 32 bits.
   for (ir::Buffer& buffer : function.buffers) {
     if (buffer.small && target.copy_engine.is_counted()) buffer.max_span_bytes = ir::kSmallBufferBytes;
@@ -103,7 +148,7 @@ void check_schedule(ir::Function& function, const lang::Directives& schedule, co
   }
   const bool has_producer = std::ranges::any_of(
       schedule.stages, [](const auto& stage) { return stage.second.value.by == Role::producer; });
-  const int most = target.max_waves - (has_producer ? target.group_waves : 0);
+  const int most = (target.max_waves - (has_producer ? target.group_waves : 0)) / schedule.teams.value;
   std::int64_t waves = schedule.waves.empty() ? target.schedulers : 1;
   for (const auto& [name, count] : schedule.waves) {
     waves *= count.value;
@@ -112,7 +157,10 @@ void check_schedule(ir::Function& function, const lang::Directives& schedule, co
   }
   function.grid.waves = static_cast<int>(waves);
   function.grid.lanes = target.lanes;
-  function.grid.persistent = schedule.persistent;
+  function.grid.teams = schedule.teams.value;
+  const bool streams = !schedule.split.empty() && schedule.reduction == Reduction::stream;
+  function.grid.persistent = std::max(schedule.persistent, streams ? 1 : 0);
+  check_groups(function, schedule);
 }
 
 }  // namespace swell::passes

@@ -151,10 +151,10 @@ class Distributor {
   }
 
   void distribute_control(ir::Builder& builder, const ir::Op& op) {
-    const bool is_loop = op.code == Opcode::loop;
+    const bool passes_on = op.code != Opcode::branch;
     ir::Op copy =
-        in_layout({op.code, is_loop ? std::vector<ValueId>() : op.operands, op.indices, op.attribute}, {});
-    if (is_loop) copy.operands = passed_on(op.operands, op);
+        in_layout({op.code, passes_on ? std::vector<ValueId>() : op.operands, op.indices, op.attribute}, {});
+    if (passes_on) copy.operands = passed_on(op.operands, op);
     for (const ir::Block& region : op.regions) copy.regions.push_back(distribute(region, &op));
     for (const ValueId value : op.results) copy.results.push_back(define(value, fixed(value), op));
     builder.add(std::move(copy));
@@ -162,7 +162,7 @@ class Distributor {
 
   void distribute(ir::Builder& builder, const ir::Op& op) {
     const Layout own = op.results.empty() ? Layout() : fixed(op.result());
-    if (!op.regions.empty()) {
+    if (!op.regions.empty() || op.code == Opcode::join) {
       distribute_control(builder, op);
     } else if (op.code == Opcode::mma) {
       distribute_product(builder, op);

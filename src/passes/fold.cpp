@@ -62,6 +62,19 @@ ValueId fold_integer_identity(const Folder& folder, const ir::Op& op, Scalar typ
   return kNoValue;
 }
 
+/// Two shifts by constants are one.
+ValueId fold_shifts(Folder& folder, const ir::Op& op, const ir::Type& type) {
+  const ir::Op* inner = folder.definition(op.operands[0], Opcode::shift_right);
+  const std::uint64_t width = 8 * std::uint64_t{static_cast<unsigned>(byte_size(type.element))};
+  const auto amount = [&](const ir::Op& shift) {
+    return std::min(constant_of(folder, shift.operands[1]).value_or(width), width);
+  };
+  if (inner == nullptr || amount(op) + amount(*inner) >= width)
+    return fold_integer_identity(folder, op, type.element);
+  return folder.emit(
+      {Opcode::shift_right, {inner->operands[0], constant(folder, type, amount(op) + amount(*inner))}}, type);
+}
+
 ValueId fold_select(const Folder& folder, const ir::Op& op) {
   if (const auto condition = constant_of(folder, op.operands[0])) return op.operands[*condition != 0 ? 1 : 2];
   return op.operands[1] == op.operands[2] ? op.operands[1] : kNoValue;
@@ -203,6 +216,7 @@ ValueId fold(Folder& folder, const ir::Op& op, const ir::Type& type) {
   switch (op.code) {
     case Opcode::index:
     case Opcode::test: return fold_index(folder, op, type);
+    case Opcode::shift_right: return fold_shifts(folder, op, type);
     case Opcode::select: return fold_select(folder, op);
     case Opcode::cast: return fold_cast(folder, op, type);
     case Opcode::bitcast: return fold_bitcast(folder, op, type);

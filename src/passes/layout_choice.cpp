@@ -153,6 +153,9 @@ class Chooser {
         working(op.operands.back());
       } else if (op.code == Opcode::atomic_add) {
         set_fixed(op.result(), working(op.operands.back()));
+      } else if (op.code == Opcode::join) {
+        for (std::size_t i = 0; i < op.operands.size(); ++i)
+          set_fixed(op.results[i], working(op.operands[i]));
       }
     }
   }
@@ -191,6 +194,10 @@ class Chooser {
       if (op.code == Opcode::yield) continue;
       if (!op.regions.empty()) {
         demand_results(op);
+      } else if (op.code == Opcode::join) {
+        for (std::size_t i = 0; i < op.operands.size(); ++i)
+          want(op.operands[i], {fixed_layout(op.results[i])});
+        want_uses({.indices = op.indices}, {});
       } else if (op.code == Opcode::mma) {
         const ProductChoice& product = choice_.products.at(op.result());
         for (const OperandSource& source : product.operands) want(source.value, source.form);

@@ -7,6 +7,7 @@
 #include "ir/builder.h"
 #include "ir/print.h"
 #include "ir/walk.h"
+#include "passes/staging.h"
 #include "support/error.h"
 
 namespace swell::passes {
@@ -83,8 +84,11 @@ void linearize(ir::Function& function, ir::Op& loop, ir::Builder& before) {
       return function.note(
           op.location, fmt::format("{}'s address is not a start plus a stride for each step", buffer.name));
     }
-    function.note(op.location,
-                  fmt::format("{} advances {} bytes a step", buffer.name, ir::to_string(function, stride)));
+    const int steps = loop.get<ir::Loop>().steps;
+    const bool even = stride % steps == 0;
+    function.note(op.location, fmt::format("{} advances {} bytes {}", buffer.name,
+                                           ir::to_string(function, even ? stride / steps : stride),
+                                           even ? "a step" : fmt::format("in {} steps", steps)));
     // With the same lanes on in every step, the offset stays inside the buffer.
     const bool narrow =
         buffer.max_span_bytes != 0 && !ir::uses_any({.guards = op.guards, .mask = op.mask}, inside);
@@ -114,7 +118,7 @@ void linearize(ir::Function& function, ir::Op& loop, ir::Builder& before) {
 
 void linearize_addresses(ir::Function& function) {
   ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
-    if (op.code == Opcode::loop && !op.get<ir::Loop>().over_grid) linearize(function, op, builder);
+    if (is_pipelined(op)) linearize(function, op, builder);
     builder.add(std::move(op));
   });
 }

@@ -199,6 +199,13 @@ class Lowering {
     builder_.add(std::move(lowered));
   }
 
+  /// A barrier for the waves of one team is another for each.
+  void lower_barrier(ir::Op op) {
+    if (function_.grid.teams > 1 && op.get<ir::Barrier>().waves == function_.grid.waves)
+      op.indices = {builder_.team()};
+    builder_.add(std::move(op));
+  }
+
   void lower(const ir::Op& op) {
     builder_.set_location(op.location);
     if (chip_.lower(builder_, op)) return;
@@ -213,7 +220,7 @@ class Lowering {
       case Opcode::convert: return lower_conversion(op);
       case Opcode::loop:
       case Opcode::branch: return lower_control(op);
-      case Opcode::barrier:
+      case Opcode::barrier: return lower_barrier(op);
       case Opcode::phase:
       case Opcode::wait_copies:
       case Opcode::wait_products: return builder_.add(op);

@@ -8,7 +8,10 @@
 #include "ir/builder.h"
 #include "ir/mapping.h"
 #include "ir/walk.h"
+#include "passes/check_split.h"
+#include "passes/deal_work.h"
 #include "passes/facts.h"
+#include "passes/split_sums.h"
 #include "passes/touches.h"
 
 namespace swell::passes {
@@ -16,28 +19,16 @@ namespace {
 
 using ir::Opcode;
 
-// The launch checks that a grid has no more workgroups.
-constexpr std::int64_t kMaxWorkgroups = index::kInt32Range.high;
-
-/// A symbol for a count of workgroups or tiles that is at most `most`.
-Expr bounded(ir::Builder& builder, const Expr& count, std::int64_t most = kMaxWorkgroups) {
-  return count.is_constant() ? count : builder.opaque(count, {0, std::min(most, count.range().high)});
-}
-
 struct Division {
   Expr quotient, remainder;
 };
 
 /// Of two counts. The divisor is not 0 in any workgroup that runs.
 Division divide(ir::Builder& builder, const Expr& dividend, const Expr& divisor) {
-  if (const auto constant = divisor.as_constant()) {
-    return {dividend / std::max<std::int64_t>(1, *constant), dividend % std::max<std::int64_t>(1, *constant)};
-  }
-  const ir::ValueId quotient = builder.add(
-      {Opcode::divide, {builder.index(dividend, Scalar::u32), builder.index(divisor, Scalar::u32)}},
-      {Scalar::u32}, {0, dividend.range().high});
-  const Expr symbol = builder.function().symbol(quotient);
-  return {symbol, bounded(builder, dividend - symbol * divisor, divisor.range().high - 1)};
+  const Expr quotient = builder.quotient(dividend, divisor);
+  if (const auto constant = divisor.as_constant())
+    return {quotient, dividend % std::max<std::int64_t>(1, *constant)};
+  return {quotient, builder.bounded(dividend - quotient * divisor, divisor.range().high - 1)};
 }
 
 /// Counts of clusters, or a cluster's coordinates, by grid dimension.
@@ -47,14 +38,14 @@ using PerGridDim = std::map<int, Expr>;
 PerGridDim locate(ir::Builder& builder, Expr number, PerGridDim counts, int band_dim, std::int64_t band) {
   PerGridDim place;
   if (counts.contains(band_dim)) {
-    const Expr along = bounded(builder, counts.extract(band_dim).mapped());
+    const Expr along = builder.bounded(counts.extract(band_dim).mapped());
     Expr across = 1;
     for (const auto& [dim, count] : counts) across = across * count;
-    across = bounded(builder, across);
+    across = builder.bounded(across);
     const Expr first =
-        bounded(builder, divide(builder, number, across).quotient / band * band, along.range().high);
-    const Expr width = along % band == 0 ? band : bounded(builder, index::min(along - first, band));
-    const Division inside = divide(builder, bounded(builder, number - first * across), width);
+        builder.bounded(divide(builder, number, across).quotient / band * band, along.range().high);
+    const Expr width = along % band == 0 ? band : builder.bounded(index::min(along - first, band));
+    const Division inside = divide(builder, builder.bounded(number - first * across), width);
     place[band_dim] = first + inside.remainder;
     number = inside.quotient;
   }
@@ -108,38 +99,16 @@ void map_grid(ir::Function& function, const lang::Directives& schedule, const ta
     counts[dim] = index::ceil_div(tile_count(function.dimensions[dim]), dim == cluster_dim ? cluster : 1);
     clusters = clusters * counts[dim];
   }
-  function.grid.workgroups = clusters * cluster;
 
-  std::vector<ir::Op> outer, tile;
-  ir::Builder outside(function, outer), inside(function, tile);
-  const std::int64_t most =
-      std::clamp<std::int64_t>(function.grid.workgroups.range().high, cluster, kMaxWorkgroups);
-  // A persistent grid may be launched with more workgroups than there are tiles.
-  const Expr workgroup =
-      outside.hardware(ir::Hardware::workgroup, function.grid.persistent != 0 ? kMaxWorkgroups : most);
-  const Expr rank = outside.opaque(workgroup % cluster, {0, cluster - 1});
-  Expr number = workgroup / cluster;
-  ir::Op loop{.code = Opcode::loop, .attribute = ir::Loop{.over_grid = true}};
-  if (function.grid.persistent != 0) {
-    loop.indices = {number, bounded(outside, clusters),
-                    outside.hardware(ir::Hardware::workgroup_count, kMaxWorkgroups) / cluster};
-    loop.regions.push_back({{ir::add_counter(function, 0, loop.indices[1])}, {}});
-    number = function.symbol(loop.regions.front().arguments.front());
-  }
-
-  if (schedule.spread_over_dies && target.dies > 1) {
-    // Die d gets every number that is d modulo the dies, and makes of those a run of its own.
-    const Expr count = bounded(inside, clusters), die = number % target.dies;
-    number = bounded(
-        inside, die * (count / target.dies) + index::min(die, count % target.dies) + number / target.dies,
-        most - 1);
-  }
-  PerGridDim place = locate(inside, number, counts, band_dim,
+  std::vector<ir::Op> outer;
+  ir::Block tile;
+  ir::Builder outside(function, outer), inside(function, tile.ops);
+  Deal deal = deal_work(outside, inside, clusters, check_split(function, schedule), schedule, target);
+  PerGridDim place = locate(inside, deal.number, counts, band_dim,
                             band_dim == cluster_dim ? (band_tiles + cluster - 1) / cluster : band_tiles);
-  for (auto& [dim, coordinate] : place)
-    coordinate = bounded(inside, coordinate, counts[dim].range().high - 1);
+  for (auto& [dim, coordinate] : place) coordinate = inside.bounded(coordinate, counts[dim].range().high - 1);
   if (cluster_dim >= 0) {
-    place[cluster_dim] = place[cluster_dim] * cluster + rank;
+    place[cluster_dim] = place[cluster_dim] * cluster + deal.rank;
     const Expr tiles = tile_count(function.dimensions[cluster_dim]);
     if (tiles % cluster != 0) guard_surplus_tiles(function, tiles - 1 - place[cluster_dim]);
   }
@@ -148,16 +117,17 @@ void map_grid(ir::Function& function, const lang::Directives& schedule, const ta
     if (op.code == Opcode::tile_index) {
       mapping.set_symbol(op.result(), place.at(op.get<ir::Along>().dim));
     } else {
-      (op.code == Opcode::allocate && op.get<ir::Placement>().ring >= 0 ? outer : tile)
+      (op.code == Opcode::allocate && op.get<ir::Placement>().ring >= 0 ? outer : tile.ops)
           .push_back(std::move(op));
     }
   }
-  if (loop.regions.empty()) {
-    std::ranges::move(tile, std::back_inserter(outer));
+  if (deal.share.parts != 1) split_sums(function, tile, deal.share, schedule);
+  if (deal.loop) {
+    tile.ops.push_back({Opcode::yield});
+    deal.loop->regions.front().ops = std::move(tile.ops);
+    outer.push_back(*std::move(deal.loop));
   } else {
-    tile.push_back({Opcode::yield});
-    loop.regions.front().ops = std::move(tile);
-    outer.push_back(std::move(loop));
+    std::ranges::move(tile.ops, std::back_inserter(outer));
   }
   function.body.ops = std::move(outer);
   mapping.apply(function.body);

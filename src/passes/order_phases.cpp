@@ -17,6 +17,12 @@ using ir::Opcode;
 /// The order inside a phase.
 enum class Turn : std::uint8_t { copy, take, read, multiply, end };
 
+const std::string& name_read(const ir::Function& function, const lang::Directives& schedule,
+                             const ir::Op& load) {
+  const auto& access = load.get<ir::Access>();
+  return staged_name(function, schedule, access.staged_from >= 0 ? access.staged_from : access.buffer);
+}
+
 /// Nothing for an operation that goes wherever it is needed.
 std::optional<std::pair<int, Turn>> slot_of(const ir::Function& function, const ir::Op& op,
                                             const lang::Directives& schedule, const Placements& placements) {
@@ -25,20 +31,22 @@ std::optional<std::pair<int, Turn>> slot_of(const ir::Function& function, const 
   if (op.code == Opcode::take)
     return std::pair(function.rings[op.get<ir::RingUse>().ring].read_phase, Turn::take);
   if (op.code == Opcode::mma) {
+    const auto& product = op.get<ir::Product>();
     return std::pair(
-        place_of(function, schedule, Work::Kind::multiply, "", op.get<ir::Product>().tile_piece).phase,
+        place_of(function, schedule, Work::Kind::multiply, "", product.tile_piece, product.piece).phase,
         Turn::multiply);
   }
-  if (op.code == Opcode::load) {
+  if (op.code == Opcode::load && (op.get<ir::Access>().staged_from >= 0 || ir::is_repeatable(function, op))) {
     const auto& access = op.get<ir::Access>();
-    if (ir::is_repeatable(function, op)) {
-      // What was to be read ahead from shared memory, and could not be staged, is read when it is needed.
-      const Place place = place_of(function, schedule, Work::Kind::read,
-                                   tensor_of(function, access.buffer).name, access.piece);
-      return place.ahead != 0 ? std::nullopt : std::optional(std::pair(place.phase, Turn::read));
-    }
-    const int ring = access.buffer == ir::kSharedMemory ? placements.at(op.operands.front()).ring : -1;
-    if (ring >= 0) return std::pair(function.rings[ring].read_phase, Turn::read);
+    const Place place = place_of(function, schedule, Work::Kind::read, name_read(function, schedule, op),
+                                 access.piece, access.cut);
+    // A piece that no phase names is read as soon as its slot is taken.
+    if (access.staged_from >= 0)
+      return std::pair(
+          std::max(place.phase, function.rings[placements.at(op.operands.front()).ring].read_phase),
+          Turn::read);
+    // What was to be read ahead from shared memory, and could not be staged, is read when it is needed.
+    return place.ahead != 0 ? std::nullopt : std::optional(std::pair(place.phase, Turn::read));
   }
   if (ir::info(op.code).effect <= ir::OpcodeInfo::Effect::pure) return std::nullopt;
   fail_at(schedule.phases.location,
@@ -65,8 +73,10 @@ void order_step(const ir::Function& function, ir::Block& body, const lang::Direc
   if (const auto broken = ir::reorder(body, anchors)) {
     const auto describe = [&](std::size_t position) {
       const int phase = std::get<0>(slots[std::ranges::find(anchors, position) - anchors.begin()]);
-      return fmt::format("{} at {} in phase {}", ir::info(body.ops[position].code).name,
-                         to_string(body.ops[position].location), phase + 1);
+      const ir::Op& op = body.ops[position];
+      const std::string what = op.code == Opcode::load ? "read of " + name_read(function, schedule, op)
+                                                       : std::string(ir::info(op.code).name);
+      return fmt::format("{} at {} in phase {}", what, to_string(op.location), phase + 1);
     };
     fail_at(schedule.phases.location, "the {} needs the {}; move one of them, or read ahead",
             describe(broken->user), describe(broken->maker));
@@ -78,10 +88,11 @@ void order_step(const ir::Function& function, ir::Block& body, const lang::Direc
 void order_phases(ir::Function& function, const lang::Directives& schedule) {
   if (schedule.phases.value.empty()) return;
   const Placements placements = placements_of(function.body);
-  ir::for_each_block(function.body, [&](ir::Block& block, const ir::Op* parent) {
+  ir::for_each_block(function.body, [&](ir::Block& block, ir::Op* parent) {
     const bool multiplies = std::ranges::find(block.ops, Opcode::mma, &ir::Op::code) != block.ops.end();
-    if (multiplies && parent != nullptr && is_pipelined(*parent))
-      order_step(function, block, schedule, placements);
+    if (!multiplies || parent == nullptr || !is_pipelined(*parent)) return;
+    order_step(function, block, schedule, placements);
+    parent->get<ir::Loop>().staggered = schedule.stagger.value;
   });
 }
 

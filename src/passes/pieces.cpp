@@ -1,6 +1,7 @@
 #include "passes/pieces.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace swell::passes {
 
@@ -13,16 +14,20 @@ int piece_number(const ir::Function& function, const Piece& piece) {
 }
 
 Place place_of(const ir::Function& function, const lang::Directives& schedule, Work::Kind kind,
-               const std::string& tensor, int piece) {
+               const std::string& tensor, int piece, int cut) {
+  std::map<std::string, std::int64_t> numbers;
+  for (const ir::Dimension& dimension : std::views::reverse(function.dimensions)) {
+    if (schedule.divide.contains(dimension.name)) numbers[dimension.name] = piece % dimension.pieces;
+    piece /= static_cast<int>(dimension.pieces);
+  }
+  const auto matches = [&](const DimValue& named) {
+    const auto divided = numbers.find(named.dim.name());
+    return divided != numbers.end() ? divided->second == named.value : cut < 0 || cut == named.value;
+  };
   const auto& phases = schedule.phases.value;
   for (int phase = 0; phase < std::ssize(phases); ++phase) {
     for (const Work& work : phases[phase]) {
-      Piece named;
-      for (const auto& [dim, number] : work.piece) {
-        named[static_cast<int>(std::ranges::find(function.dimensions, dim.name(), &ir::Dimension::name) -
-                               function.dimensions.begin())] = number;
-      }
-      if (work.kind == kind && work.tensor == tensor && piece_number(function, named) == piece)
+      if (work.kind == kind && work.tensor == tensor && std::ranges::all_of(work.piece, matches))
         return {phase, work.ahead};
     }
   }

@@ -51,12 +51,6 @@ class Advance {
   /// For a step that exists.
   ValueId emit_existing(ir::Builder& builder, const Expr& step) const { return emit(builder, step, {}); }
 
-  /// For any step, inside the loop. Past the end they repeat the last one, which needs no mask and keeps
-  /// every count of copies the same.
-  ValueId emit_clamped(ir::Builder& builder, const Expr& step) const {
-    return emit_existing(builder, index::min(step, index::max(end_ - 1, 0)));
-  }
-
  private:
   /// Gives the last operation's result, if it has one.
   ValueId emit(ir::Builder& builder, const Expr& step, const std::vector<Expr>& guards) const {
@@ -113,6 +107,13 @@ class Pipeliner {
  private:
   Expr step_ahead(int steps) const { return function_.symbol(body_.arguments.front()) + steps; }
 
+  /// Past the end it is the last step again, which needs no mask and keeps every count of copies the same.
+  Expr clamped_step_ahead(int steps) {
+    int& ahead = loop_.get<ir::Loop>().ahead;
+    ahead = std::max(ahead, steps);
+    return index::min(step_ahead(steps), last_step(loop_));
+  }
+
   /// Removes the copies that run ahead from the body, and gives them by ring, in the order of their phases.
   std::vector<std::pair<int, Advance>> take_copies() {
     std::map<std::pair<int, int>, std::vector<ir::Op>> copies;
@@ -144,7 +145,7 @@ class Pipeliner {
       before_.add({Opcode::phase});
     }
     for (const auto& [ring, advance] : copies)
-      advance.emit_clamped(at_top_, step_ahead(function_.rings[ring].ahead));
+      advance.emit_existing(at_top_, clamped_step_ahead(function_.rings[ring].ahead));
   }
 
   /// Each slot that is filled must be taken, so these copies stop at the end.
@@ -181,8 +182,8 @@ class Pipeliner {
       return {function_.rings[number].read_ahead, function_.rings[number].name, schedule_.phases.location};
     }
     if (access == nullptr && op.code != Opcode::broadcast) return {};
-    const std::string name =
-        access != nullptr ? tensor_of(function_, access->buffer).name : function_.values[op.result()].name;
+    const std::string name = access != nullptr ? staged_name(function_, schedule_, access->buffer)
+                                               : function_.values[op.result()].name;
     const auto* stage = staging_of(schedule_, name);
     if (stage == nullptr || (access != nullptr && stage->value.into != Memory::registers)) return {};
     return {stage->value.ahead, name, stage->location};
@@ -194,8 +195,8 @@ class Pipeliner {
     if (early.ahead == 0) return;
     const ir::Op op = body_.ops[position];
     const Advance advance(function_, loop_, {op}, early.name, early.directive);
-    const Expr later = step_ahead(early.ahead);
-    ValueId next = counted ? advance.emit_clamped(at_top_, later) : advance.emit_guarded(at_top_, later);
+    ValueId next = counted ? advance.emit_existing(at_top_, clamped_step_ahead(early.ahead))
+                           : advance.emit_guarded(at_top_, step_ahead(early.ahead));
     for (int step = early.ahead - 1; step >= 0; --step) {
       const ValueId argument = function_.add_value(function_.type(op.result()));
       ir::add_carried(function_, loop_, advance.emit_guarded(before_, step), argument, next);

@@ -29,8 +29,9 @@ void check_dimension_names(const ir::Function& function, const lang::Directives&
       known += (known.empty() ? "" : ", ") + dimension.name;
     fail_at(location, "kernel {} has no dimension {}; it has {}", function.name, name, known);
   };
-  for (const lang::PerDim* numbers : {&schedule.tile, &schedule.waves, &schedule.divisors, &schedule.cut,
-                                      &schedule.divide, &schedule.cluster, &schedule.bands}) {
+  for (const lang::PerDim* numbers :
+       {&schedule.tile, &schedule.waves, &schedule.divisors, &schedule.cut, &schedule.divide,
+        &schedule.cluster, &schedule.bands, &schedule.split, &schedule.unroll}) {
     for (const auto& [name, directive] : *numbers) check(name, directive.location);
   }
   for (const auto& [name, size] : facts.sizes) check(name, {});

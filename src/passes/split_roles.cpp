@@ -29,22 +29,24 @@ bool needs_producers_registers(const ir::Function& function, const target::Targe
     if (op.code == Opcode::loop || op.code == Opcode::mma) most_carried = std::max(most_carried, carried);
   });
   const ir::Grid& grid = function.grid;
-  const int waves = (grid.waves / target.schedulers + 1) * target.schedulers * std::max(1, grid.persistent);
+  const int waves =
+      (grid.waves * grid.teams / target.schedulers + 1) * target.schedulers * std::max(1, grid.persistent);
   const int even_share = target.registers_per_processor / (waves * target.lanes);
   return grid.waves % target.group_waves == 0 && even_share < target.max_registers_per_thread &&
          most_carried + kWorkingRegisters > even_share;
 }
 
-/// The producers' part of `program`: its copies, and the scalar code that steers them.
-ir::Block producer_program(ir::Function& function, const ir::Block& program,
-                           const std::function<bool(const ir::Op&)>& is_copy) {
+}  // namespace
+
+ir::Block steering_program(ir::Function& function, const ir::Block& program,
+                           const std::function<bool(const ir::Op&)>& is_kept) {
   ir::Block copies;
   ir::Mapping mapping(function);
   for (const ir::Op& op : program.ops) copies.ops.push_back(mapping.clone(op));
   ir::for_each_block(copies, [&](ir::Block& block, ir::Op*) {
     std::erase_if(block.ops, [&](const ir::Op& op) {
       return op.results.empty() && ir::info(op.code).effect == ir::OpcodeInfo::Effect::visible &&
-             !is_copy(op);
+             !is_kept(op);
     });
     // What is left of these is refused below, if the copies need it.
     for (ir::Op& op : block.ops) {
@@ -63,8 +65,6 @@ ir::Block producer_program(ir::Function& function, const ir::Block& program,
   return copies;
 }
 
-}  // namespace
-
 void split_roles(ir::Function& function, const target::Target& target) {
   if (std::ranges::none_of(function.rings, &ir::Ring::by_producer)) return;
   const Placements placements = placements_of(function.body);
@@ -80,15 +80,16 @@ void split_roles(ir::Function& function, const target::Target& target) {
     const bool is_ring_array = op.code == Opcode::allocate && op.get<ir::Placement>().ring >= 0;
     (is_ring_array ? function.body : compute).ops.push_back(std::move(op));
   }
-  ir::Block copies = producer_program(function, compute, is_copy);
+  ir::Block copies = steering_program(function, compute, is_copy);
   ir::for_each_block(compute, [&](ir::Block& block, ir::Op*) { std::erase_if(block.ops, is_copy); });
 
   ir::Builder builder(function, function.body.ops);
-  const Expr wave = builder.hardware(ir::Hardware::wave, grid.waves + grid.producer_waves);
+  const Expr wave = builder.hardware(ir::Hardware::wave, grid.all_waves());
+  const int computing = grid.waves * grid.teams;
   std::vector<ir::Op> producers;
   ir::Builder in_producers(function, producers);
-  in_producers.branch(in_producers.test({grid.waves - wave}), std::move(copies.ops));
-  builder.branch(builder.test({grid.waves - 1 - wave}), std::move(compute.ops), std::move(producers));
+  in_producers.branch(in_producers.test({computing - wave}), std::move(copies.ops));
+  builder.branch(builder.test({computing - 1 - wave}), std::move(compute.ops), std::move(producers));
   function.body.ops.back().attribute = ir::Roles{};
 }
 

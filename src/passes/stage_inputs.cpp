@@ -70,7 +70,7 @@ class Stager {
 
   ir::Ring ring_for(const ir::Access& read, const lang::Directive<Staging>& stage) const {
     const Staging& staging = stage.value;
-    const std::string& name = tensor_of(function_, read.buffer).name;
+    const std::string& name = staged_name(function_, schedule_, read.buffer);
     const Place reading = place_of(function_, schedule_, Work::Kind::read, name, read.piece);
     return {.slots = staging.slots != 0 ? staging.slots : staging.ahead + 1,
             .by_producer = staging.by == Role::producer,
@@ -187,7 +187,8 @@ class Stager {
         read.indices = local_indices(function_, fetch.box, read);
         read.operands = {array};
         read.guards.clear();
-        read.attribute = ir::Access{.site = read.get<ir::Access>().site};
+        const ir::Access global = read.get<ir::Access>();
+        read.attribute = ir::Access{.site = global.site, .piece = global.piece, .staged_from = global.buffer};
       }
     }
     for (auto batch = batches.rbegin(); batch != batches.rend(); ++batch) {

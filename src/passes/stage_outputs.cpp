@@ -64,6 +64,8 @@ class Stager {
 
   std::optional<Obstacle> stage(const ir::Op& write, ir::Builder& builder) {
     if (engine_.is_counted()) return "the chip cannot copy out of shared memory";
+    if (!schedule_.split.empty() && schedule_.reduction == Reduction::atomic)
+      return "the parts of a split sum add to it";
     if (!once_[write.get<ir::Access>().buffer]) return "the kernel may touch its elements more than once";
     const auto found = box_of(function_, write, iotas_, engine_);
     if (const auto* obstacle = std::get_if<Obstacle>(&found)) return *obstacle;

@@ -14,11 +14,24 @@ inline const ir::Argument& tensor_of(const ir::Function& function, int buffer) {
   });
 }
 
+/// What the schedule calls a buffer: a part that it stages on its own by the part's name, and any other by
+/// its tensor's.
+inline const std::string& staged_name(const ir::Function& function, const lang::Directives& schedule,
+                                      int buffer) {
+  const ir::Buffer& own = function.buffers[buffer];
+  return own.use != ir::Buffer::Use::tensor || schedule.stages.contains(own.name)
+             ? own.name
+             : tensor_of(function, buffer).name;
+}
+
 /// Whether the operation is one of the author's loops, which start at 0, and not just its ragged last step.
 inline bool is_pipelined(const ir::Op& op) {
   const auto* loop = std::get_if<ir::Loop>(&op.attribute);
   return loop != nullptr && !loop->over_grid && !loop->is_tail;
 }
+
+/// The last step of such a loop, or 0 if it has none.
+inline Expr last_step(const ir::Op& loop) { return index::max(loop.indices[1] - 1, 0); }
 
 /// What the schedule says of the name, if anything.
 inline const lang::Directive<Staging>* staging_of(const lang::Directives& schedule, const std::string& name) {
@@ -31,7 +44,7 @@ inline const lang::Directive<Staging>* staging_of(const lang::Directives& schedu
                                                   const ir::Function& function, const ir::Op& op) {
   const auto* access = std::get_if<ir::Access>(&op.attribute);
   if (access == nullptr || access->buffer == ir::kSharedMemory) return nullptr;
-  return staging_of(schedule, tensor_of(function, access->buffer).name);
+  return staging_of(schedule, staged_name(function, schedule, access->buffer));
 }
 
 }  // namespace swell::passes

@@ -254,6 +254,7 @@ class BlockOrder {
     if (op.code == Opcode::loop) return order_loop(op);
     if (op.code == Opcode::branch) return order_branch(op);
     builder_.add(op);
+    if (op.code == Opcode::barrier) hazards_.unordered.clear();
     if (op.code == Opcode::take) take(op.get<ir::RingUse>().ring);
     if (op.code != Opcode::mma || !context_.products_fly) return;
     const bool from_registers = std::ranges::any_of(std::span(op.operands).first(2), [&](ValueId operand) {

@@ -13,7 +13,11 @@ ThreadBuilder::ThreadBuilder(ir::Function& function, const ir::Block& distribute
                              std::vector<ir::Op>& prelude)
     : ir::Builder(function, prelude), prelude_(&prelude), placements_(placements_of(distributed)) {
   lane_ = hardware(ir::Hardware::lane, function.grid.lanes);
-  wave_ = hardware(ir::Hardware::wave, function.grid.waves + function.grid.producer_waves);
+  wave_ = hardware(ir::Hardware::wave, function.grid.all_waves());
+  if (const ir::Grid& grid = function.grid; grid.teams > 1) {
+    team_ = opaque(wave_ / grid.waves, {0, (grid.all_waves() - 1) / grid.waves});
+    wave_ = opaque(wave_ % grid.waves, {0, grid.waves - 1});
+  }
   ir::walk(distributed, [&](const ir::Op& op) {
     if (op.code == Opcode::iota) iota_dims_[op.result()] = op.get<ir::Along>().dim;
   });
@@ -141,7 +145,7 @@ Expr ThreadBuilder::array_address(ValueId array, const Expr& slot) const {
 Expr ThreadBuilder::shared_address(ValueId array, std::span<const Expr> indices) const {
   const ir::Type& type = function().type(array);
   const int ring = ring_of(array);
-  return array_address(array, ring < 0 ? 0 : function().symbol(cursors[ring])) +
+  return array_address(array, ring < 0 ? team_ : function().symbol(cursors[ring])) +
          layout::offset_of(type.layout, type.axes, indices) * byte_size(type.element);
 }
 

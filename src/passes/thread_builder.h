@@ -38,9 +38,12 @@ class ThreadBuilder : public ir::Builder {
   /// Conditions that hold in just one of the threads that have the same elements.
   std::vector<Expr> first_copy(const ir::Layout& layout);
   const Expr& lane() const { return lane_; }
+  /// With several teams, its number in its team. Producers count as further teams.
   const Expr& wave() const { return wave_; }
+  const Expr& team() const { return team_; }
 
-  /// Byte addresses. A shared one is not yet swizzled, and in a ring it is that of the slot last given.
+  /// Byte addresses. A shared one is not yet swizzled, and is that of the ring's taken slot or of the team's
+  /// copy.
   Expr global_address(int buffer, std::span<const Expr> indices) const;
   Expr shared_address(ir::ValueId array, std::span<const Expr> indices) const;
   Expr array_address(ir::ValueId array, const Expr& slot) const;
@@ -56,7 +59,7 @@ class ThreadBuilder : public ir::Builder {
  private:
   std::vector<ir::Op>* prelude_;
   Placements placements_;
-  Expr lane_, wave_;
+  Expr lane_, wave_, team_;
   std::unordered_map<ir::ValueId, std::vector<ir::ValueId>> parts_;
   std::unordered_map<ir::ValueId, int> iota_dims_;
   std::map<std::tuple<layout::Level, std::int64_t, std::int64_t>, Expr> digits_;

@@ -15,7 +15,11 @@ Touches touches_of(const ir::Function& function, const ir::Op& op, const Placeme
     if (access->buffer != ir::kSharedMemory) {
       if (function.is_read_only(access->buffer)) return {};
       touch.buffer = std::ranges::any_of(function.arguments, &ir::Argument::may_overlap) ? 0 : access->buffer;
-      return {touch};
+      Touches touches = {touch};
+      // What it orders between workgroups must first be ordered inside each.
+      for (int buffer = 0; access->synchronizes && buffer < std::ssize(function.buffers); ++buffer)
+        touches.insert({.buffer = buffer, .writes = true});
+      return touches;
     }
   } else if (op.code != Opcode::mma && op.code != Opcode::copy_out) {
     return {};

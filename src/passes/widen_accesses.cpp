@@ -21,7 +21,7 @@ using ir::ValueId;
 
 /// What accesses must share to merge: their window, kind, memory, type, flags, mask, guards, and their
 /// address but for its constant.
-using Key = std::tuple<int, Opcode, int, Scalar, bool, int, ValueId, std::vector<Expr>, Expr>;
+using Key = std::tuple<int, Opcode, int, Scalar, bool, int, int, ValueId, std::vector<Expr>, Expr>;
 
 /// The positions in the block of a group's accesses, by the constant of their address.
 using Group = std::map<std::int64_t, std::vector<std::size_t>>;
@@ -30,16 +30,34 @@ ValueId accessed_value(const ir::Op& op) {
   return op.code == Opcode::load ? op.result() : op.operands.front();
 }
 
-/// Loads may change places with each other, and so may the stores of one tile.
+/// Whether it adds to 16-bit floats in global memory, which a chip does in pairs, and gives nothing.
+bool adds_halves(const ir::Function& function, const ir::Op& op) {
+  return op.code == Opcode::atomic_add && op.results.empty() &&
+         op.get<ir::Access>().buffer != ir::kSharedMemory &&
+         byte_size(function.type(op.operands.front()).element) == 2;
+}
+
+void drop_unused_sums(ir::Function& function) {
+  ir::ValueSet used;
+  ir::walk(function.body,
+           [&](const ir::Op& op) { ir::for_each_use(op, [&](ValueId value) { used.insert(value); }); });
+  ir::walk(function.body, [&](ir::Op& op) {
+    if (op.code == Opcode::atomic_add && op.get<ir::Access>().buffer != ir::kSharedMemory &&
+        !used.contains(op.result()))
+      op.results.clear();
+  });
+}
+
+/// Loads may change places with each other, and so may the stores or the additions of one tile.
 std::map<Key, Group> group_accesses(const ir::Function& function, const ir::Block& block) {
   std::map<Key, Group> groups;
   int window = 0, storing_site = 0;
   for (std::size_t position = 0; position < block.ops.size(); ++position) {
     const ir::Op& op = block.ops[position];
     if (ir::info(op.code).effect <= ir::OpcodeInfo::Effect::pure) continue;
-    const bool merges = (op.code == Opcode::load || op.code == Opcode::store) &&
+    const bool merges = (op.code == Opcode::load || op.code == Opcode::store || adds_halves(function, op)) &&
                         !op.get<ir::Access>().is_volatile && !op.get<ir::Access>().transposed;
-    const int site = merges && op.code == Opcode::store ? op.get<ir::Access>().site : 0;
+    const int site = merges && op.code != Opcode::load ? op.get<ir::Access>().site : 0;
     if (std::exchange(storing_site, site) != site || !merges) ++window;
     if (!merges) continue;
     const auto& access = op.get<ir::Access>();
@@ -49,6 +67,7 @@ std::map<Key, Group> group_accesses(const ir::Function& function, const ir::Bloc
                   function.type(accessed_value(op)).element,
                   access.non_temporal,
                   access.swizzle_bytes,
+                  access.peer,
                   op.mask,
                   op.guards,
                   op.indices.front().variable_part()};
@@ -123,10 +142,15 @@ class Widener {
   Group::const_iterator merge_from(const Group& group, Group::const_iterator first) {
     const ir::Op& op = block_.ops[first->second.front()];
     const int element_bytes = byte_size(function_.type(accessed_value(op)).element);
+    const bool adds = op.code == Opcode::atomic_add;
+    const int max_bytes = adds ? std::min(max_bytes_, 4) : max_bytes_;
     int present = 0;
     for (auto next = first;
-         next != group.end() && next->first == first->first + present && present < max_bytes_; ++next)
+         next != group.end() && next->first == first->first + present && present < max_bytes; ++next) {
+      // A later store replaces an earlier one to the same place, but each addition counts.
+      if (adds && next->second.size() > 1) break;
       present += element_bytes;
+    }
     const auto aligned = static_cast<int>(
         std::gcd(std::gcd(op.indices.front().variable_part().known_divisor(), first->first), max_bytes_));
     const int bytes =
@@ -135,7 +159,7 @@ class Widener {
             : std::max(element_bytes,
                        std::min<int>(aligned, static_cast<int>(std::bit_floor<unsigned>(present))));
     const int buffer = op.get<ir::Access>().buffer;
-    if (buffer != ir::kSharedMemory && bytes < max_bytes_ && first == group.begin()) {
+    if (buffer != ir::kSharedMemory && bytes < max_bytes && first == group.begin()) {
       const char* reason = present >= 2 * bytes ? "its address is not known to be aligned to more"
                            : op.guards.empty()
                                ? "no more neighbours are known to lie in one thread"
@@ -182,6 +206,11 @@ class Widener {
     }
     ir::Op store = block_.ops[run.front().second.front()];
     ir::Builder builder(function_, replacements_[latest], store.location);
+    if (store.code == Opcode::atomic_add) {
+      store.operands = {
+          builder.add({Opcode::pack, elements}, ir::vector_of(function_.type(elements.front()).element, 2))};
+      return builder.add(std::move(store));
+    }
     const ir::Type type = wide_type(bytes);
     const std::size_t per_word = elements.size() / type.width;
     std::vector<ValueId> words;
@@ -200,6 +229,7 @@ class Widener {
 }  // namespace
 
 void widen_accesses(ir::Function& function, int max_bytes) {
+  drop_unused_sums(function);
   ir::for_each_block(function.body,
                      [&](ir::Block& block, ir::Op*) { Widener(function, block, max_bytes).run(); });
 }

@@ -49,7 +49,7 @@ std::int64_t parameter_value(const ir::Function& function, const ir::Parameter& 
     case ir::Parameter::Kind::size: return size_parameter(function, parameter, given);
     case ir::Parameter::Kind::stride: return stride_parameter(function, parameter, given);
     case ir::Parameter::Kind::address: return bytes_of(given.buffers[parameter.subject]).begin;
-    // Only a device knows how many it starts: see on_processors.
+    // Only a device knows how many it starts: see with_resident.
     case ir::Parameter::Kind::workgroups: return 0;
   }
   internal_error("unknown kind of parameter");
@@ -152,7 +152,10 @@ Call bind(const ir::Function& function, const Arguments& arguments) {
     call.launch.parameters.push_back(parameter_value(function, parameter, given));
   }
   for (std::size_t i = 0; i < function.buffers.size(); ++i) {
-    call.launch.buffers.push_back(as_compiled(function, call.launch, function.buffers[i], given.buffers[i]));
+    const ir::Buffer& buffer = function.buffers[i];
+    call.launch.buffers.push_back(buffer.use == ir::Buffer::Use::tensor
+                                      ? as_compiled(function, call.launch, buffer, given.buffers[i])
+                                      : given.buffers[i]);
   }
   call.workgroups = count_workgroups(function, call.launch);
   for (const ir::Argument& argument : function.arguments) {
@@ -163,10 +166,13 @@ Call bind(const ir::Function& function, const Arguments& arguments) {
   return call;
 }
 
-Call on_processors(const ir::Function& function, Call call, int processors) {
+Call with_resident(const ir::Function& function, Call call, std::int64_t resident) {
   if (function.grid.persistent == 0) return call;
-  call.workgroups = std::min(call.workgroups, std::int64_t{processors} * function.grid.persistent);
-  call.launch.parameters.back() = call.workgroups;
+  call.workgroups = std::min(call.workgroups, resident);
+  for (std::size_t i = 0; i < function.parameters.size(); ++i) {
+    if (function.parameters[i].kind == ir::Parameter::Kind::workgroups)
+      call.launch.parameters[i] = call.workgroups;
+  }
   return call;
 }
 

@@ -19,9 +19,9 @@ struct Call {
 /// Checks `arguments` against all that the compiled `function` relies on, and finds its parameters.
 Call bind(const ir::Function& function, const Arguments& arguments);
 
-/// The call as an AMD chip with so many processors starts it: a persistent grid has no more workgroups than
-/// it wants, and is told their number.
-Call on_processors(const ir::Function& function, Call call, int processors);
+/// The call as a device starts it: a persistent grid has no more than `resident` workgroups, and is told
+/// their number.
+Call with_resident(const ir::Function& function, Call call, std::int64_t resident);
 
 /// The value of an expression in the function's parameters.
 std::int64_t evaluate(const ir::Function& function, const sim::Launch& launch, const Expr& expr);

@@ -67,7 +67,7 @@ static inline CUresult {prefix}_launch(const {prefix}* kernel{signature}, CUstre
   if ({tiles} > INT32_MAX) return CUDA_ERROR_INVALID_VALUE;
   const int64_t workgroups = {workgroups};
   if (workgroups > INT32_MAX) return CUDA_ERROR_INVALID_VALUE;
-{maps}  void* arguments[] = {{{arguments}}};
+{maps}{zeroing}  void* arguments[] = {{{arguments}}};
   return cuLaunchKernel(kernel->function, (unsigned)swell_min(workgroups, kernel->resident_workgroups), 1, 1,
                         {threads}, 1, 1, {shared_bytes}, stream, arguments, 0);
 }}
@@ -141,13 +141,16 @@ std::string argument_name(const ir::Function& function, const ir::Parameter& par
                                          : fmt::format("stride_{}_{}", buffer, parameter.axis);
 }
 
+std::string to_c(const ir::Function& function, const Expr& expr);
+
 std::string parameter_text(const ir::Function& function, const ir::Parameter& parameter) {
+  if (parameter.kind == Kind::workgroups)
+    return fmt::format("swell_min({}, kernel->resident_workgroups)",
+                       to_c(function, function.grid.workgroups));
   const std::string name = argument_name(function, parameter);
   if (parameter.kind == Kind::address) return "(int64_t)" + name;
   return parameter.divisor == 1 ? name : fmt::format("({} / {})", name, parameter.divisor);
 }
-
-std::string to_c(const ir::Function& function, const Expr& expr);
 
 std::string to_c(const ir::Function& function, const index::Atom& atom) {
   if (atom.kind == index::Atom::Kind::symbol) {
@@ -222,9 +225,31 @@ std::string array_text(const ir::Function& function, const ir::Buffer& buffer) {
   Texts shape, strides;
   for (const Expr& size : buffer.shape) shape.push_back(to_c(function, size));
   for (const Expr& stride : buffer.strides) strides.push_back(to_c(function, stride));
+  if (buffer.use != ir::Buffer::Use::tensor) {
+    return fmt::format(" * array_{}: {} [{}], aligned to {} bytes, for one launch at a time{}\n",
+                       identifier(buffer.name), to_string(buffer.element), shape.front(),
+                       buffer.alignment_bytes,
+                       buffer.use == ir::Buffer::Use::counters ? "; zero it once" : "");
+  }
   return fmt::format(" * array_{}: {} {} [{}], strides [{}], aligned to {} bytes\n", identifier(buffer.name),
                      buffer.written ? "output," : "input,", to_string(buffer.element), joined(shape, ", "),
                      joined(strides, ", "), buffer.alignment_bytes);
+}
+
+/// Zeroes the outputs that the kernel adds into.
+std::string zeroing_text(const ir::Function& function) {
+  std::string text;
+  for (const ir::Buffer& buffer : function.buffers) {
+    if (!buffer.zeroed) continue;
+    Expr elements = 1;
+    for (std::size_t axis = buffer.shape.size(); axis-- > 0; elements = elements * buffer.shape[axis]) {
+      if (buffer.strides[axis] != elements)
+        fail("a C header cannot zero '{}', which is not dense; add the parts in order", buffer.name);
+    }
+    text += fmt::format("  SWELL_TRY(cuMemsetD8Async(array_{}, 0, (size_t)({}), stream));\n",
+                        identifier(buffer.name), to_c(function, elements * byte_size(buffer.element)));
+  }
+  return text;
 }
 
 /// Arrays, then sizes, then strides.
@@ -247,7 +272,7 @@ std::string c_header(const Program& program) {
   Texts arrays, checks, parameters, arguments, maps, zeros, tiles;
   for (const ir::Buffer& buffer : function.buffers) arrays.push_back(array_text(function, buffer));
   for (const ir::Parameter& parameter : function.parameters) {
-    checks.push_back(check_text(function, parameter));
+    if (parameter.kind != Kind::workgroups) checks.push_back(check_text(function, parameter));
     arguments.push_back(fmt::format("&p[{}]", parameters.size()));
     parameters.push_back(parameter_text(function, parameter));
   }
@@ -272,7 +297,8 @@ std::string c_header(const Program& program) {
       fmt::arg("signature", signature_text(function)), fmt::arg("checks", joined(checks, "")),
       fmt::arg("parameters", joined(parameters, ", ")), fmt::arg("is_empty", joined(zeros, " || ", "0")),
       fmt::arg("tiles", joined(tiles, " * ", "1")), fmt::arg("workgroups", to_c(function, grid.workgroups)),
-      fmt::arg("maps", joined(maps, "")), fmt::arg("arguments", joined(arguments, ", ")));
+      fmt::arg("zeroing", zeroing_text(function)), fmt::arg("maps", joined(maps, "")),
+      fmt::arg("arguments", joined(arguments, ", ")));
 }
 
 }  // namespace swell::runtime

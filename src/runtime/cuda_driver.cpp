@@ -99,6 +99,11 @@ Driver load_driver(const SymbolLookup& lookup) {
   find(lookup, driver.destroy_event, "cuEventDestroy_v2");
   find(lookup, driver.record_event, "cuEventRecord");
   find(lookup, driver.elapsed_milliseconds, "cuEventElapsedTime");
+  driver.streams = runtime::StreamApi::load([&](const char* name, const char* /*hip*/) {
+    void* function = nullptr;
+    find(lookup, function, name);
+    return function;
+  });
   if (const Status status = driver.init(0); status != 0) {
     fail("the NVIDIA driver did not start: {}; check that nvidia-smi lists a GPU, {}",
          driver.describe(status), kWayOut);

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/stream_api.h"
+
 // The part of the CUDA driver API that Swell calls, declared here so that it builds with no toolkit.
 // The numbers and structures are those of cuda.h.
 
@@ -102,6 +104,7 @@ struct Driver {
   Status (*destroy_event)(Handle);
   Status (*record_event)(Handle event, Handle stream);
   Status (*elapsed_milliseconds)(float*, Handle start, Handle end);
+  runtime::StreamApi streams;
 
   /// A status as "CUDA_ERROR_NO_DEVICE (no CUDA-capable device is detected)".
   std::string describe(Status status) const;

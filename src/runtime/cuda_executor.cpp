@@ -5,6 +5,7 @@
 
 #include "runtime/executor.h"
 #include "runtime/views.h"
+#include "runtime/workspace_pool.h"
 #include "support/error.h"
 
 namespace swell::runtime {
@@ -25,9 +26,31 @@ int map_swizzle(int swizzle_bytes) { return swizzle_bytes == 128 ? 3 : swizzle_b
 
 cuda::Address address_of(const void* pointer) { return std::bit_cast<cuda::Address>(pointer); }
 
+std::shared_ptr<void> allocate_on(const cuda::Context& context, std::int64_t bytes) {
+  const cuda::ContextScope scope(context);
+  cuda::Address address = 0;
+  const cuda::Status status = context.driver.allocate(&address, bytes);
+  if (status == cuda::kOutOfMemory) {
+    fail("could not allocate {} bytes on {}; use smaller sizes or free some of its memory", bytes,
+         context.gpu_name);
+  }
+  context.driver.check(status, "allocate memory on the GPU");
+  return cuda::own(context, std::bit_cast<void*>(address),
+                   [free = context.driver.free](void* memory) { return free(address_of(memory)); });
+}
+
+WorkspacePool::Gpu for_workspaces(const cuda::Context& context) {
+  return {context.driver.streams, [context](std::int64_t bytes) { return allocate_on(context, bytes); },
+          [context](cuda::Handle event) { return cuda::own(context, event, context.driver.destroy_event); },
+          [driver = context.driver](cuda::Status status, std::string_view action) {
+            driver.check(status, action);
+          }};
+}
+
 class CudaExecutor : public Executor {
  public:
-  explicit CudaExecutor(cuda::Context context) : context_(std::move(context)) {
+  explicit CudaExecutor(cuda::Context context)
+      : context_(std::move(context)), workspaces_(std::make_shared<WorkspacePool>(for_workspaces(context_))) {
     name = "cuda";
     target = "sm_90a";
     description = fmt::format("cuda ({})", context_.gpu_name);
@@ -36,18 +59,7 @@ class CudaExecutor : public Executor {
     CudaExecutor::copy_in(placeholder_.get(), zeros.data(), zeros.size());
   }
 
-  std::shared_ptr<void> allocate(std::int64_t bytes) const override {
-    const cuda::ContextScope scope(context_);
-    cuda::Address address = 0;
-    const cuda::Status status = driver().allocate(&address, bytes);
-    if (status == cuda::kOutOfMemory) {
-      fail("could not allocate {} bytes on {}; use smaller sizes or free some of its memory", bytes,
-           context_.gpu_name);
-    }
-    driver().check(status, "allocate memory on the GPU");
-    return cuda::own(context_, std::bit_cast<void*>(address),
-                     [free = driver().free](void* memory) { return free(address_of(memory)); });
-  }
+  std::shared_ptr<void> allocate(std::int64_t bytes) const override { return allocate_on(context_, bytes); }
 
   void copy_in(void* device, const void* host, std::int64_t bytes) const override {
     const cuda::ContextScope scope(context_);
@@ -75,7 +87,14 @@ class CudaExecutor : public Executor {
       check_on_device(function.buffers[i].name, call.launch.buffers[i]);
     }
     cuda::Module& loaded = module_of(program);
+    if (!needs_preparation(function)) return start(program, loaded, call, stream);
+    workspaces_->run_prepared(program, with_resident(function, call, loaded.resident_workgroups), stream,
+                              [&](const Call& prepared) { start(program, loaded, prepared, stream); });
+  }
 
+ private:
+  void start(const Program& program, cuda::Module& loaded, const Call& call, Stream stream) const {
+    const ir::Function& function = program.thread;
     std::vector<std::int64_t> parameters = call.launch.parameters;
     const std::shared_ptr<std::vector<cuda::TensorMap>> maps = tensor_maps_of(program, loaded, call);
     std::vector<void*> arguments;
@@ -96,7 +115,6 @@ class CudaExecutor : public Executor {
     }
   }
 
- private:
   const cuda::Driver& driver() const { return context_.driver; }
 
   void wait() const { driver().check(driver().synchronize(), "finish the GPU's work"); }
@@ -175,6 +193,7 @@ class CudaExecutor : public Executor {
   }
 
   cuda::Context context_;
+  std::shared_ptr<WorkspacePool> workspaces_;
   /// Stands in for empty buffers in tensor maps.
   std::shared_ptr<void> placeholder_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "ir/walk.h"
 #include "runtime/ptxas.h"
 #include "runtime/steady_loop.h"
 #include "support/error.h"
@@ -104,13 +105,17 @@ void add_code_object(const Program& program, Explanation& explanation) {
   explanation.scalar_registers = kernel.sgprs;
   explanation.spill_bytes = std::max<int>(kernel.scratch_bytes, 4 * kernel.spilled_vgprs);
   explanation.registers_source = "the code object";
-  explanation.occupancy = amd_occupancy(program.target, kernel, grid.waves + grid.producer_waves);
+  explanation.occupancy = amd_occupancy(program.target, kernel, grid.all_waves());
   if (kernel.spilled_sgprs > 0) {
     explanation.warnings.push_back(
         fmt::format("{} scalar registers are kept in lanes of vector ones", kernel.spilled_sgprs));
   }
   if (const std::vector<std::string> loop = steady_loop(*program.code_object); !loop.empty()) {
-    explanation.steady_loop = count_instructions(loop);
+    int steps = 1;
+    ir::walk(program.thread.body, [&](const ir::Op& op) {
+      if (op.code == ir::Opcode::loop) steps = std::max(steps, op.get<ir::Loop>().steps);
+    });
+    explanation.steady_loop = count_instructions(loop, steps);
   }
 }
 

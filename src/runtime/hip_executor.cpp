@@ -3,6 +3,7 @@
 #include "runtime/executor.h"
 #include "runtime/hip_library.h"
 #include "runtime/views.h"
+#include "runtime/workspace_pool.h"
 #include "support/error.h"
 
 namespace swell::runtime {
@@ -11,26 +12,38 @@ namespace {
 /// A dispatch counts its threads in 32 bits.
 constexpr std::int64_t kThreadLimit = std::int64_t{1} << 32;
 
+std::shared_ptr<void> allocate_on(const hip::Gpu& gpu, std::int64_t bytes) {
+  const hip::DeviceScope scope(gpu);
+  void* memory = nullptr;
+  const hip::Status status = gpu.library.allocate(&memory, bytes);
+  if (status == hip::kOutOfMemory) {
+    gpu.library.take_last_error();
+    fail("could not allocate {} bytes on {}; use smaller sizes or free some of its memory", bytes, gpu.name);
+  }
+  gpu.library.check(status, "allocate memory on the GPU");
+  return {memory, gpu.library.free};
+}
+
+WorkspacePool::Gpu for_workspaces(const hip::Gpu& gpu) {
+  return {gpu.library.streams, [gpu](std::int64_t bytes) { return allocate_on(gpu, bytes); },
+          [destroy = gpu.library.streams.destroy_event](hip::Handle event) {
+            return std::shared_ptr<void>(event, destroy);
+          },
+          [library = gpu.library](hip::Status status, std::string_view action) {
+            library.check(status, action);
+          }};
+}
+
 class HipExecutor : public Executor {
  public:
-  explicit HipExecutor(hip::Gpu gpu) : gpu_(std::move(gpu)) {
+  explicit HipExecutor(hip::Gpu gpu)
+      : gpu_(std::move(gpu)), workspaces_(std::make_shared<WorkspacePool>(for_workspaces(gpu_))) {
     name = "hip";
     target = gpu_.chip;
     description = fmt::format("hip ({}, {})", gpu_.name, gpu_.chip);
   }
 
-  std::shared_ptr<void> allocate(std::int64_t bytes) const override {
-    const hip::DeviceScope scope(gpu_);
-    void* memory = nullptr;
-    const hip::Status status = library().allocate(&memory, bytes);
-    if (status == hip::kOutOfMemory) {
-      library().take_last_error();
-      fail("could not allocate {} bytes on {}; use smaller sizes or free some of its memory", bytes,
-           gpu_.name);
-    }
-    library().check(status, "allocate memory on the GPU");
-    return {memory, library().free};
-  }
+  std::shared_ptr<void> allocate(std::int64_t bytes) const override { return allocate_on(gpu_, bytes); }
 
   void copy_in(void* device, const void* host, std::int64_t bytes) const override {
     copy(device, host, bytes, hip::CopyKind::to_device);
@@ -51,7 +64,14 @@ class HipExecutor : public Executor {
     for (std::size_t i = 0; i < function.buffers.size(); ++i) {
       check_on_device(function.buffers[i].name, call.launch.buffers[i]);
     }
-    Call placed = on_processors(function, call, gpu_.processors);
+    workspaces_->run_prepared(
+        program, with_resident(function, call, std::int64_t{gpu_.processors} * function.grid.persistent),
+        stream, [&](const Call& prepared) { start(program, prepared, stream); });
+  }
+
+ private:
+  void start(const Program& program, Call placed, Stream stream) const {
+    const ir::Function& function = program.thread;
     const int threads = function.grid.threads();
     if (placed.workgroups * threads >= kThreadLimit) {
       fail("{} workgroups of {} threads are 2^32 threads or more, which HIP cannot launch; use larger tiles",
@@ -70,7 +90,6 @@ class HipExecutor : public Executor {
     }
   }
 
- private:
   const hip::Library& library() const { return gpu_.library; }
 
   void copy(void* to, const void* from, std::int64_t bytes, hip::CopyKind kind) const {
@@ -111,6 +130,7 @@ class HipExecutor : public Executor {
   }
 
   hip::Gpu gpu_;
+  std::shared_ptr<WorkspacePool> workspaces_;
 };
 
 }  // namespace

@@ -63,6 +63,11 @@ Library load_library(void* handle) {
   find(handle, library.unload_module, "hipModuleUnload");
   find(handle, library.get_function, "hipModuleGetFunction");
   find(handle, library.launch, "hipModuleLaunchKernel");
+  library.streams = runtime::StreamApi::load([&](const char* /*cuda*/, const char* name) {
+    void* function = nullptr;
+    find(handle, function, name);
+    return function;
+  });
   return library;
 }
 

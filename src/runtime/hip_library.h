@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/stream_api.h"
+
 // The part of HIP's runtime API that Swell calls, declared here so that it builds with no ROCm.
 // The numbers and the structure are those of hip_runtime_api.h.
 
@@ -56,6 +58,7 @@ struct Library {
   Status (*launch)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                    unsigned block_y, unsigned block_z, unsigned shared_bytes, Handle stream, void** arguments,
                    void** extra);
+  runtime::StreamApi streams;
 
   /// A status as "hipErrorNoDevice (no ROCm-capable device is detected)".
   std::string describe(Status status) const;

@@ -6,6 +6,7 @@
 
 #include "backend/llvm/toolchain.h"
 #include "runtime/executor.h"
+#include "runtime/workspace.h"
 #include "sim/amd/emulator.h"
 #include "sim/launch.h"
 #include "support/error.h"
@@ -44,8 +45,13 @@ class HostExecutor : public Executor {
     const ir::Grid& grid = program.thread.grid;
     const std::int64_t resident =
         round_up(std::int64_t{kSimulatedProcessors} * grid.persistent, grid.cluster);
-    sim::run_threads(program.thread, call.launch,
-                     grid.persistent == 0 ? call.workgroups : std::min(call.workgroups, resident));
+    run_prepared_on_host(program.thread, with_resident(program.thread, call, resident),
+                         [&](const Call& prepared) { simulate(program, prepared); });
+  }
+
+ private:
+  virtual void simulate(const Program& program, const Call& call) const {
+    sim::run_threads(program.thread, call.launch, call.workgroups);
   }
 };
 
@@ -53,22 +59,21 @@ class Emulator : public HostExecutor {
  public:
   explicit Emulator(WorkgroupChoice only) : only_(std::move(only)) {}
 
-  void launch(const Program& program, const Call& call, Stream /*stream*/) const override {
+ private:
+  void simulate(const Program& program, const Call& call) const override {
     const ir::Function& function = program.thread;
-    const Call placed = on_processors(function, call, kSimulatedProcessors);
-    const auto arguments = std::as_bytes(std::span(placed.launch.parameters));
-    sim::amd::Launch launch{.grid = {placed.workgroups, 1, 1},
+    const auto arguments = std::as_bytes(std::span(call.launch.parameters));
+    sim::amd::Launch launch{.grid = {call.workgroups, 1, 1},
                             .block = {function.grid.threads(), 1, 1},
                             .arguments = {arguments.begin(), arguments.end()}};
     for (std::size_t i = 0; i < function.buffers.size(); ++i) {
       launch.tensors.push_back(
           {function.buffers[i].name, call.launch.buffers[i], function.buffers[i].written});
     }
-    if (only_) launch.workgroups = only_(placed.workgroups);
+    if (only_) launch.workgroups = only_(call.workgroups);
     sim::amd::emulate(*program.code_object, launch);
   }
 
- private:
   WorkgroupChoice only_;
 };
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -44,7 +45,14 @@ struct Program : Code {
   mutable std::map<cuda::Handle, cuda::Module> modules;
   /// The kernel as HIP has loaded it, by the GPU's number. It owns its module.
   mutable std::map<int, std::shared_ptr<void>> hip_functions;
+  /// What the graphs that hold its launches use besides.
+  mutable std::set<std::shared_ptr<void>> kept;
   mutable std::mutex modules_mutex;
+
+  void keep(std::shared_ptr<void> resource) const {
+    const std::scoped_lock lock(modules_mutex);
+    kept.insert(std::move(resource));
+  }
 };
 
 }  // namespace swell::runtime

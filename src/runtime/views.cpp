@@ -111,6 +111,9 @@ Matched match_arguments(const ir::Function& function, const Arguments& arguments
   for (const auto& [name, tensor] : arguments) find_named(function.arguments, name, "tensor");
   Matched matched{std::vector<ArrayView>(function.buffers.size()),
                   std::vector<std::int64_t>(function.dimensions.size(), -1)};
+  // A workspace is empty until a device lends it.
+  for (std::size_t i = 0; i < function.buffers.size(); ++i)
+    matched.buffers[i] = {.type = function.buffers[i].element, .shape = {0}, .strides = {1}};
   std::vector<std::string_view> size_sources(function.dimensions.size());
   for (const ir::Argument& argument : function.arguments) {
     if (!arguments.contains(argument.name)) {

@@ -54,6 +54,15 @@ void GlobalMemory::record(const Touch& touch, const Issuer& issuer, int buffer, 
   }
 }
 
+std::vector<Released> GlobalMemory::synchronize(std::int64_t address, Released own,
+                                                const std::function<void()>& update) {
+  const std::scoped_lock lock(released_mutex_);
+  update();
+  std::vector<Released> earlier = released_[address];
+  released_[address].push_back(std::move(own));
+  return earlier;
+}
+
 std::int64_t GlobalMemory::address_of(int buffer) const {
   return std::bit_cast<std::int64_t>(program_.launch.buffers.at(buffer).data);
 }

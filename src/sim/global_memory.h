@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
@@ -25,6 +26,10 @@ class GlobalMemory {
   /// Records an access that `locate` has accepted. A fault if it races.
   void record(const Touch& touch, const Issuer& issuer, int buffer, std::int64_t address, std::int64_t bytes);
 
+  /// Runs an atomic `update` that releases `own` at the address, and gives all that was released there
+  /// before.
+  std::vector<Released> synchronize(std::int64_t address, Released own, const std::function<void()>& update);
+
   /// The address of the buffer's first element.
   std::int64_t address_of(int buffer) const;
 
@@ -43,6 +48,8 @@ class GlobalMemory {
   /// By buffer: whether the kernel may write any of its bytes.
   std::vector<bool> can_race_;
   std::array<Stripe, kStripes> stripes_;
+  std::mutex released_mutex_;
+  std::unordered_map<std::int64_t, std::vector<Released>> released_;
 };
 
 }  // namespace swell::sim

@@ -20,6 +20,17 @@ std::string describe(const Touch& touch) {
 
 }  // namespace
 
+bool Issuer::has_acquired(const Touch& other) const {
+  return std::ranges::any_of(acquisitions, [&](const Acquisition& acquisition) {
+    return std::ranges::any_of(acquisition.sources,
+                               [&](const Released& source) {
+                                 return source.workgroup == other.workgroup &&
+                                        source.clock->covers(other.event);
+                               }) &&
+           order.has_seen(lanes, acquisition.event);
+  });
+}
+
 Shadow::Shadow(std::int64_t bytes, Scope scope) : scope_(scope), cells_(ceil_div(bytes, kCellBytes)) {}
 
 std::optional<Race> Shadow::touch(const Touch& touch, const Issuer& issuer, std::int64_t offset,
@@ -43,8 +54,9 @@ std::optional<Race> Shadow::check(const Cell& cell, const Record& access, const 
   for (const auto& [earlier, bytes] : cell) {
     const std::uint32_t common = bytes & access.bytes;
     if (common == 0 || (earlier.kind == later.kind && later.kind != Kind::write)) continue;
-    const bool ordered = (scope_ == Scope::cluster || earlier.workgroup == later.workgroup) &&
-                         issuer.order.has_seen(issuer.lanes, earlier.event);
+    const bool ordered = scope_ == Scope::cluster || earlier.workgroup == later.workgroup
+                             ? issuer.order.has_seen(issuer.lanes, earlier.event)
+                             : issuer.has_acquired(earlier);
     const bool needs_fence =
         scope_ == Scope::cluster && later.asynchronous && !earlier.asynchronous && earlier.kind != Kind::read;
     if (ordered && (!needs_fence || issuer.order.has_seen_fence_after(issuer.lanes, earlier.event))) continue;

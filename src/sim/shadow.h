@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,10 +26,27 @@ struct Touch {
   bool asynchronous = false;
 };
 
+/// What a workgroup knew when it released to an address in global memory.
+struct Released {
+  std::int64_t workgroup = 0;
+  std::shared_ptr<const Clock> clock;
+};
+
+/// A lane's acquiring what others released there. Whoever has seen the event has seen all that.
+struct Acquisition {
+  Event event;
+  std::vector<Released> sources;
+};
+
 /// The lanes that make or start an access, and what they know.
 struct Issuer {
   const WaveOrder& order;
   LaneMask lanes;
+  /// Those of the workgroup so far.
+  std::span<const Acquisition> acquisitions = {};
+
+  /// Whether an access of another workgroup happens before this one.
+  bool has_acquired(const Touch& other) const;
 };
 
 /// Two accesses, not both reads or both atomic, of which the earlier need not be over when the later starts.
@@ -45,7 +64,7 @@ class Shadow {
   enum class Scope : std::uint8_t {
     /// Shared memory: clocks order all who can reach it.
     cluster,
-    /// Global memory: nothing orders two workgroups.
+    /// Global memory: only an acquisition orders two workgroups.
     device,
   };
 

@@ -89,8 +89,10 @@ TEST_F(Loops, AdvanceTheirAddressesInScalarRegisters) {
     EXPECT_EQ(loop.loads("dword"), 2);
     EXPECT_EQ(loop.computed_addresses(), 0);
     EXPECT_EQ(loop.count("buffer_load", "], 0 offen"), 0);
-    // One running offset for each of the strides 128, 256 and 2048, which stops at the last step.
-    EXPECT_EQ(loop.count("s_min_i32"), 3);
+    // One running offset for each of the strides 128, 256 and 2048, and nothing to limit them.
+    for (const char* stride : {", 0x80", ", 0x100", ", 0x800"})
+      EXPECT_GE(loop.count("s_add", stride), 1) << stride;
+    EXPECT_EQ(loop.count("s_min"), 0);
     EXPECT_THAT(to_string(loop.explain()), HasSubstr("b advances 2048 bytes a step"));
     EXPECT_THAT(to_string(loop.explain()), HasSubstr("b_scale advances 256 bytes a step"));
   }

@@ -72,6 +72,10 @@ TEST_F(AmdSchedules, FourWaveIsExactOnTheFirstLastAndSomeOtherWorkgroupsOfLargeS
 TEST_F(AmdSchedules, AreExactForLoopsOfAnyLength) {
   for (const std::vector<std::string>& choice : {std::vector<std::string>{"schedule=four_wave"},
                                                  {"schedule=simple"},
+                                                 {"schedule=double_buffer"},
+                                                 {"schedule=double_buffer", "instruction=32x32"},
+                                                 {"schedule=ping_pong"},
+                                                 {"schedule=asymmetric"},
                                                  {"stages=2"},
                                                  {"stages=4", "b_layout=row_major"}}) {
     GemmSettings settings = parse_gemm_settings(choice);
@@ -182,15 +186,20 @@ TEST_F(AmdSchedules, ThatCannotBeMadeRightAreRefused) {
                               .divide(M, 2)
                               .stage({"a", "b"}, {.ahead = 1});
   EXPECT_THAT(refusal(Schedule(halves).stage({"a"}, {.ahead = 2, .slots = 2})),
-              HasSubstr("would overwrite a slot"));
+              testing::ContainsRegex("^tests/amd/schedules_test.cpp:[0-9]+: the copy of a at .* would "
+                                     "overwrite a slot before the read of a at "));
   EXPECT_THAT(refusal(Schedule(halves).phases({{Work::multiply({{M, 1}})}, {Work::read("a", {{M, 1}})}})),
               HasSubstr("in phase 2; move one"));
   EXPECT_THAT(refusal(Schedule(halves).stage({"a"}).phases(
                   {{Work::read("a", {{M, 0}})}, {Work::copy("a", {{M, 0}})}})),
-              HasSubstr("before it is copied"));
+              HasSubstr("would come before the copy of a at "));
   EXPECT_THAT(refusal(Schedule(halves).phases({{Work::multiply({{M, 2}})}})),
               HasSubstr("no piece 2 along M"));
   EXPECT_THAT(refusal(Schedule(halves).stage({"a"}, {.by = Role::producer})), HasSubstr("no producer waves"));
+  EXPECT_THAT(refusal(Schedule(halves).stagger()), HasSubstr("a step needs phases"));
+  EXPECT_THAT(refusal(Schedule(halves).persistent().teams(2)), HasSubstr("no teams; stagger"));
+  EXPECT_THAT(refusal(Schedule(halves).cut(K, 2).phases({{Work::copy("a", {{K, 1}})}})),
+              HasSubstr("a is only cut along K"));
   EXPECT_THAT(refusal(Schedule(halves).instruction(64)),
               HasSubstr("no matrix instruction of 64 rows; ask for 16"));
 }

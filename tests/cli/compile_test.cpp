@@ -66,12 +66,20 @@ TEST(Compile, TheHeaderIsCleanC) {
   if (toolkit == nullptr) GTEST_SKIP() << "needs cuda.h under CUDA_HOME";
   const ScratchFolder folder;
   const std::string header = folder.file("gemm.h");
-  output_of(
-      command("compile", {"--set", "b=mxfp4", "--shape", "N=8192,K=8192", "--emit", "header", "-o", header}));
   const std::string check = fmt::format(
       "cc -std=c99 -Wall -Wextra -Werror -fsyntax-only -x c -isystem '{}/include' '{}'", toolkit, header);
-  EXPECT_EQ(std::system(check.c_str()), 0);  // NOLINT(bugprone-command-processor)
-  EXPECT_THAT(read_file(header), HasSubstr("CUdeviceptr array_c, int64_t size_M, CUstream stream)"));
+  const auto text_with = [&](const std::string& split, const std::string& reduce) {
+    output_of(command("compile", {"--set", "b=mxfp4", "--set", split, "--set", reduce, "--shape",
+                                  "N=8192,K=8192", "--emit", "header", "-o", header}));
+    EXPECT_EQ(std::system(check.c_str()), 0);  // NOLINT(bugprone-command-processor)
+    return read_file(header);
+  };
+  EXPECT_THAT(text_with("split_k=1", "reduce=ordered"),
+              HasSubstr("CUdeviceptr array_c, int64_t size_M, CUstream stream)"));
+  EXPECT_THAT(text_with("split_k=2", "reduce=stream"),
+              HasSubstr("CUdeviceptr array_partial_sums, CUdeviceptr array_counters, int64_t size_M"));
+  EXPECT_THAT(text_with("split_k=2", "reduce=atomic"),
+              HasSubstr("cuMemsetD8Async(array_c, 0, (size_t)(16384 * size_M), stream)"));
 }
 
 TEST(Compile, RefusesMistakesAndLeavesNoFile) {

@@ -3,7 +3,7 @@
 #include "backend/pipeline.h"
 #include "ir/walk.h"
 #include "lang/kernel.h"
-#include "runtime/bind.h"
+#include "runtime/workspace.h"
 #include "support/error.h"
 
 namespace swell::test {
@@ -21,8 +21,9 @@ Lowered lower(const Kernel& kernel, const Schedule& schedule, const std::vector<
 }
 
 void simulate(const ir::Function& thread, const Arguments& arguments) {
-  const runtime::Call call = runtime::bind(thread, arguments);
-  sim::run_threads(thread, call.launch, thread.grid.persistent == 0 ? call.workgroups : thread.grid.cluster);
+  runtime::run_prepared_on_host(
+      thread, runtime::with_resident(thread, runtime::bind(thread, arguments), thread.grid.cluster),
+      [&](const runtime::Call& call) { sim::run_threads(thread, call.launch, call.workgroups); });
 }
 
 std::vector<ir::Op*> find_ops(ir::Block& block, ir::Opcode code) {

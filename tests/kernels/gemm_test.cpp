@@ -1,35 +1,11 @@
 #include <gmock/gmock.h>
 
-#include "common/devices.h"
-#include "gemm_operands.h"
-#include "gemm_reference.h"
-#include "swell/gemm.h"
+#include "gemm_on_device.h"
 
 namespace swell::test {
 namespace {
 
-class GemmOnDevice : public DeviceTest {
- protected:
-  /// The settings name both formats and c's type.
-  void expect_exact(std::int64_t m, std::int64_t n, std::int64_t k,
-                    const std::vector<std::string>& assignments) const {
-    SCOPED_TRACE(testing::PrintToString(std::tuple(m, n, k, assignments)));
-    const GemmSettings settings = parse_gemm_settings(assignments);
-    const auto operand = [&](const kernels::OperandSettings& named, std::int64_t rows, std::uint32_t seed) {
-      const Format format = named.format.value_or(Format::bf16);
-      return exact_matrix(format, rows, k, seed, named.scaling_in(format));
-    };
-    const KnownMatrix a = operand(kernels::a_settings(settings), m, 1);
-    const KnownMatrix b = operand(kernels::b_settings(settings), n, 2);
-    const PackedMatrix packed_a = pack_gemm_a(a.matrix, device().target(), settings),
-                       packed_b = pack_gemm_b(b.matrix, device().target(), settings);
-    const Array c = poisoned(settings.c.value_or(f32), {m, n});
-    const Gemm gemm(device(), settings);
-    gemm.run(packed_a, packed_b, c);
-    EXPECT_TRUE(c == product_of(a, b, c.type()));
-    if (assignments.size() <= 2) expect_assembles(gemm.variant(packed_a, packed_b, c));
-  }
-};
+class GemmOnDevice : public GemmTest {};
 SWELL_ON_EVERY_DEVICE(GemmOnDevice);
 SWELL_ON_AMD_EMULATORS(GemmOnDevice);
 
@@ -106,7 +82,8 @@ TEST_P(Fp8Gemm, EveryLayoutIsExact) {
 
 TEST_P(GemmOnDevice, EveryScheduleAndTileIsExact) {
   if (on_amd()) {
-    for (const std::string schedule : {"schedule=simple", "schedule=double_buffer", "schedule=four_wave"}) {
+    for (const std::string schedule : {"schedule=simple", "schedule=double_buffer", "schedule=ping_pong",
+                                       "schedule=asymmetric", "schedule=four_wave"}) {
       expect_exact(140, 136, 288, {"b=bf16", "tile=64x64x32", schedule});
       expect_exact(140, 136, 1056, {"a=mxfp4", "b=mxfp4", "tile=64x64x256", schedule});
     }
@@ -118,6 +95,11 @@ TEST_P(GemmOnDevice, EveryScheduleAndTileIsExact) {
     for (const std::string tile : {"256x128x64", "224x128x64", "128x256x64", "64x24x32", "16x64x256"}) {
       expect_exact(270, 264, 320, {"b=mxfp4", "c=bf16", "schedule=" + schedule, "tile=" + tile});
     }
+  }
+  for (const std::string tile : {"256x64x64", "128x128x64", "16x64x256"}) {
+    expect_assembles(
+        expect_exact(300, 600, 352, {"b=mxfp4", "c=bf16", "schedule=ping_pong", "tile=" + tile}));
+    expect_exact(300, 300, 200, {"b=bf16", "schedule=ping_pong", "tile=" + tile, "reduce=stream"});
   }
   expect_exact(20, 100, 640, {"b=mxfp4", "tile=16x64x256", "waves=1x4x4"});
   expect_exact(200, 300, 192, {"b=bf16", "tile=128x256x64", "waves=8x1"});

@@ -4,6 +4,7 @@
 
 #include "common/kernels.h"
 #include "common/numbers.h"
+#include "common/portable.h"
 
 namespace swell::test {
 namespace {
@@ -45,6 +46,15 @@ std::map<std::string, Array> results_of(const CompiledKernel& compiled, const De
 
 }  // namespace
 
+void add_random_split(Dice& dice, Schedule& schedule, const Trial& trial, bool has_clusters) {
+  if (!trial.has_one_sum || !dice.one_in(2)) return;
+  std::vector reductions = {Reduction::ordered, Reduction::stream};
+  if (has_clusters) reductions.push_back(Reduction::cluster);
+  // Only f32 holds every partial sum exactly.
+  if (trial.outputs.begin()->second.type() == f32) reductions.push_back(Reduction::atomic);
+  schedule.split(K, dice.pick({2, 3, 4, 7}), dice.pick(reductions));
+}
+
 Schedule random_schedule(Dice& dice, const Trial& trial) {
   Schedule schedule = trial.has_products ? tiles_for_products(dice) : any_tiles(dice);
   const Staging common = random_staging(dice, true);
@@ -59,14 +69,20 @@ Schedule random_schedule(Dice& dice, const Trial& trial) {
   }
   if (dice.one_in(5)) schedule.cut(K, 2);
   if (dice.one_in(4)) schedule.cut(dice.pick<Dim>({M, N}), dice.pick({2, 4}));
-  if (dice.one_in(2)) schedule.persistent();
-  if (dice.one_in(3)) schedule.cluster(dice.pick<Dim>({M, N}), dice.pick({2, 2, 3, 4}));
+  if (dice.one_in(2)) schedule.persistent().teams(dice.one_in(3) ? 2 : 1);
+  if (dice.one_in(3)) {
+    schedule.cluster(dice.pick<Dim>({M, N}), dice.pick({2, 2, 3, 4}));
+  } else {
+    add_random_split(dice, schedule, trial, true);
+  }
+  if (dice.one_in(4)) schedule.unroll(K, dice.pick({2, 3}));
   if (dice.one_in(4)) schedule.bands(dice.pick<Dim>({M, N}), dice.pick({2, 3}));
   return schedule.overlap_products(dice.one_in(2)).coalesce(!dice.one_in(8)).linearize(!dice.one_in(8));
 }
 
 std::optional<CompiledKernel> try_random_schedule(Dice& dice, const Trial& trial, const Device& device) {
-  return try_schedule(dice, trial, random_schedule(dice, trial), device);
+  return try_schedule(
+      dice, trial, is_amd(device) ? random_amd_schedule(dice, trial) : random_schedule(dice, trial), device);
 }
 
 std::optional<CompiledKernel> try_schedule(Dice& dice, const Trial& trial, const Schedule& schedule,

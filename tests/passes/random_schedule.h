@@ -40,10 +40,18 @@ struct Trial {
   double tolerance = 0;
   /// Without them, any tile and any number of waves will do.
   bool has_products = true;
+  /// Whether it has one loop over K, which carries only sums.
+  bool has_one_sum = false;
 };
 
 /// Mostly one that suits the tensor cores, with any mixture of the other directives.
 Schedule random_schedule(Dice& dice, const Trial& trial);
+
+/// The same for AMD's chips, mostly with phases in a random order.
+Schedule random_amd_schedule(Dice& dice, const Trial& trial);
+
+/// Splits K in half of the trials that allow it.
+void add_random_split(Dice& dice, Schedule& schedule, const Trial& trial, bool has_clusters);
 
 /// Runs a trial on `device` and on `cpu`, with some sizes dynamic, and expects the same results. Gives the
 /// compiled kernel, or nothing if the schedule was refused with a reason.

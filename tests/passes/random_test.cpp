@@ -34,7 +34,8 @@ class Random : public DeviceTest {
   /// Calls `attempt` with `count` seeds. At least half of its kernels must compile. For a longer search,
   /// --gtest_shuffle with --gtest_repeat takes other seeds each time.
   void search(int count, const std::function<std::optional<CompiledKernel>(Dice&)>& attempt) const {
-    const int first = GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() * count : 0;
+    const int round = GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 0;
+    const int first = (2 * round + (device().target() == "gfx942" ? 1 : 0)) * count;
     int compiled = 0;
     for (int seed = first; seed < first + count; ++seed) {
       SCOPED_TRACE("seed " + std::to_string(seed));
@@ -48,8 +49,13 @@ class Random : public DeviceTest {
 };
 INSTANTIATE_TEST_SUITE_P(, Random, testing::Values("sim:sm_90a", "cuda"), device_label);
 
-TEST_P(Random, SchedulesOfGemmAgreeWithCpu) {
-  search(48, [&](Dice& dice) {
+class RandomSchedules : public Random {};
+INSTANTIATE_TEST_SUITE_P(, RandomSchedules, testing::Values("sim:sm_90a", "cuda"), device_label);
+INSTANTIATE_TEST_SUITE_P(Amd, RandomSchedules, testing::Values("sim:gfx950 direct", "sim:gfx942 llvm"),
+                         device_label);
+
+TEST_P(RandomSchedules, OfGemmAgreeWithCpu) {
+  search(80, [&](Dice& dice) {
     const Packing packing = random_packing(dice, dice.one_in(2) ? Format::mxfp4 : Format::bf16);
     const bool blocks = packing.format == Format::mxfp4;
     const int m = 1 + dice.below(150), n = dice.one_in(3) ? 1 + dice.below(150) : 8 + 8 * dice.below(20);
@@ -60,13 +66,17 @@ TEST_P(Random, SchedulesOfGemmAgreeWithCpu) {
     return try_random_schedule(dice,
                                {kernels::gemm_kernel(a.packing(), packing, type),
                                 {{"a", a}, {"b", b}},
-                                {{"c", poisoned(type, {m, n})}}},
+                                {{"c", poisoned(type, {m, n})}},
+                                {},
+                                0,
+                                true,
+                                true},
                                device());
   });
 }
 
-TEST_P(Random, SchedulesOfTheGatedExampleAgreeWithCpu) {
-  search(24, [&](Dice& dice) {
+TEST_P(RandomSchedules, OfTheGatedExampleAgreeWithCpu) {
+  search(40, [&](Dice& dice) {
     const Packing packing = random_packing(dice, Format::mxfp4);
     const int m = 1 + dice.below(100), n = 8 + 8 * dice.below(20), k = 32 + 32 * dice.below(10);
     const PackedMatrix w1 = random_weights(dice, packing, n, k), w3 = random_weights(dice, packing, n, k);
@@ -77,7 +87,9 @@ TEST_P(Random, SchedulesOfTheGatedExampleAgreeWithCpu) {
                                 {{"x", x}, {"w1", w1}, {"w3", w3}, {"bias", bias}},
                                 {{"y", poisoned(bf16, {m, n})}},
                                 {},
-                                on_gpu() ? 0x1p-7 : 0},
+                                on_simulator() ? 0 : 0x1p-7,
+                                true,
+                                true},
                                device());
   });
 }

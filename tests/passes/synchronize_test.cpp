@@ -105,6 +105,32 @@ TEST_F(Synchronization, OfAStagedOutput) {
   expect_needed(Opcode::store_wait, 2);
 }
 
+TEST_F(Synchronization, OfTeams) {
+  compile_product(matmul(), Schedule()
+                                .stage({"a", "b"}, {.ahead = 1, .by = Role::producer})
+                                .overlap_products()
+                                .persistent()
+                                .teams(2));
+  expect_needed(Opcode::barrier, 3);
+  expect_needed(Opcode::mbarrier_wait, 2);
+  expect_needed(Opcode::wait_products, 2);
+}
+
+TEST_F(Synchronization, OfASumThatIsSplitInOrder) {
+  compile_product(matmul(), Schedule().stage({"a", "b"}, {.ahead = 1, .by = Role::producer}).split(K, 2));
+  expect_needed(Opcode::barrier, 3);
+  find_ops(thread.body, Opcode::atomic_add).at(0)->get<ir::Access>().synchronizes = false;
+  EXPECT_THAT(fault_of(thread, arguments), testing::HasSubstr("race on bytes"));
+}
+
+TEST_F(Synchronization, OfASumThatIsSplitInACluster) {
+  compile_product(
+      matmul(),
+      Schedule().stage({"a", "b"}, {.ahead = 1, .by = Role::producer}).split(K, 2, Reduction::cluster));
+  expect_needed(Opcode::barrier, 1);
+  expect_needed(Opcode::cluster_barrier, 2);
+}
+
 TEST_F(Synchronization, OfAnAuthorsSharedTensorAndAReduction) {
   KernelBuilder kernel("exchange");
   const Tensor left = kernel.input("a", bf16, {M, K}), right = kernel.input("b", bf16, {N, K});

@@ -62,13 +62,12 @@ class AmdRuntime : public testing::Test {
     program->target = "gfx950";
     program->thread = backend::to_tile_ir(lang::function_of(kernel), lang::directives_of(schedule), {});
     program->thread.grid = {.persistent = 1, .waves = 1, .lanes = kLanes};
+    program->thread.parameters.push_back({ir::Parameter::Kind::workgroups});
     program->compile_llvm(std::string(kDoubling));
   }
 
   runtime::Call call_on(const TensorView& from, const TensorView& to) const {
-    runtime::Call call = runtime::bind(program->thread, {{"x", from}, {"y", to}});
-    call.launch.parameters.push_back(0);
-    return call;
+    return runtime::bind(program->thread, {{"x", from}, {"y", to}});
   }
 
   std::vector<int> doubled_rows(const Array& result) const {

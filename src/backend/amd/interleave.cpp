@@ -70,7 +70,8 @@ class Interleaver {
   }
 
   /// Before which product each operation goes. Reads that these products need come just in time. The others
-  /// are spread over the first three quarters, so that they have landed when the phase ends.
+  /// come at the schedule's rate, or are spread over the first three quarters, so that they have landed when
+  /// the phase ends.
   std::vector<std::int64_t> places_of(const std::vector<std::size_t>& run, std::vector<std::int64_t> needs,
                                       std::int64_t products) const {
     const auto is_global = [&](std::size_t i) {
@@ -83,8 +84,12 @@ class Interleaver {
       needs[i] = is_global(i) ? 0 : std::max<std::int64_t>(0, needs[i] - kReadLead);
     }
     for (const std::vector<std::size_t>& kind : spread) {
-      for (std::int64_t i = 0; i < std::ssize(kind); ++i)
-        needs[kind[i]] = 1 + i * (products * 3 / 4) / std::ssize(kind);
+      const std::optional<Ratio>& ratio = schedule_.ratio;
+      for (std::int64_t i = 0; i < std::ssize(kind); ++i) {
+        needs[kind[i]] =
+            1 + (ratio ? i / (is_global(kind[i]) ? ratio->global : ratio->shared) * ratio->products
+                       : i * (products * 3 / 4) / std::ssize(kind));
+      }
     }
     return needs;
   }

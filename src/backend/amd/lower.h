@@ -12,9 +12,12 @@ namespace swell::backend::amd {
 /// Distributed IR to thread IR with AMD's operations.
 void lower(ir::Function& function, const target::Target& target);
 
+/// Reads the whole word around each scale of a product, which picks its byte for free.
+void read_scales_in_words(ir::Function& function);
+
 /// Makes the accesses to small buffers range-checked ones, with 32-bit offsets. A mask becomes an offset
 /// outside the buffer, and a loop's running offset stays in a scalar register.
-void use_windows(ir::Function& function);
+void use_windows(ir::Function& function, const target::Target& target);
 
 /// Spreads the copies and reads of each phase between its products, and sets priorities, as the schedule
 /// says.

@@ -20,7 +20,8 @@ ir::ValueSet running_offsets(const ir::Function& function) {
   ir::ValueSet lanes, carried;
   ir::walk(function.body, [&](const ir::Op& op) {
     const bool is_lane = op.code == Opcode::hardware && op.get<ir::Hardware>() == ir::Hardware::lane;
-    if (is_lane || op.code == Opcode::load || op.code == Opcode::atomic_add) lanes.insert(op.result());
+    if (is_lane || op.code == Opcode::load || op.code == Opcode::atomic_add)
+      lanes.insert(op.results.begin(), op.results.end());
     if (op.code == Opcode::loop)
       carried.insert(op.regions.front().arguments.begin() + 1, op.regions.front().arguments.end());
   });
@@ -85,15 +86,22 @@ void use_window(ir::Op& op, ir::Builder& builder, const ir::ValueSet& running) {
   access.window = true;
 }
 
+/// Whether a buffer instruction makes the addition. gfx942 has none for bf16.
+bool adds_in_window(const ir::Function& function, const ir::Op& op, const target::Target& target) {
+  const ir::Type& type = function.type(op.operands.front());
+  return op.results.empty() && is_float(type.element) && byte_size(type.element) * type.width == 4 &&
+         (type.element != Scalar::bf16 || target.name != "gfx942");
+}
+
 }  // namespace
 
-void use_windows(ir::Function& function) {
+void use_windows(ir::Function& function, const target::Target& target) {
   const ir::ValueSet running = running_offsets(function);
   ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
     const auto* access = std::get_if<ir::Access>(&op.attribute);
     if (access != nullptr && access->buffer != ir::kSharedMemory &&
         function.buffers[access->buffer].max_span_bytes != 0 && !access->is_volatile &&
-        op.code != Opcode::atomic_add) {
+        (op.code != Opcode::atomic_add || adds_in_window(function, op, target))) {
       use_window(op, builder, running);
     }
     builder.add(std::move(op));

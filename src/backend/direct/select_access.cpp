@@ -51,6 +51,7 @@ class AccessSelector {
     if (op_.code == Opcode::direct_load) return direct_copy();
     const ir::Type& type = selector_.type(op_.code == Opcode::load ? op_.result() : op_.operands.front());
     const int bytes = byte_size(type.element) * type.width;
+    if (access_.synchronizes) return synchronizing_atomic(type);
     if (op_.code == Opcode::atomic_add) return bytes == 2 ? add_half(type.element) : atomic(type);
     if (op_.code == Opcode::load) {
       selector_.define(op_.result(), load(address(), bytes, mask()));
@@ -167,6 +168,15 @@ class AccessSelector {
     issue(verb, place, {access_.window ? hidden(result) : result}, {access_.window ? result : data},
           is_shared() ? "" : " sc0", mask());
     selector_.define(op_.result(), {result});
+  }
+
+  /// The dies' caches are not coherent: earlier stores are written back first, and later loads miss.
+  void synchronizing_atomic(const ir::Type& type) {
+    out_.add(make("buffer_wbl2", {}, {}, " sc1"));
+    out_.add(make("wait_global"));
+    atomic(type);
+    out_.add(make("wait_global"));
+    out_.add(make("buffer_inv", {}, {}, " sc1"));
   }
 
   /// No instruction adds 16 bits alone. Each lane swaps the word around them until none has come between.

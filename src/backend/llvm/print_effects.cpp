@@ -78,6 +78,14 @@ class EffectPrinter {
     std::vector<Typed> arguments = {descriptor(), out_.index(op_.indices.front()),
                                     out_.index(op_.indices.back()),
                                     i32(op_.get<ir::Access>().non_temporal ? kNonTemporalBit : 0)};
+    if (op_.code == Opcode::atomic_add) {
+      arguments.insert(arguments.begin(), operand(0));
+      out_.call(operand(0).type,
+                fmt::format("amdgcn.raw.ptr.buffer.atomic.fadd.{}{}", type.width == 2 ? "v2" : "",
+                            to_string(type.element)),
+                arguments);
+      return;
+    }
     if (loads)
       return out_.define(op_.result(),
                          out_.convert("bitcast", out_.call(bits, name, arguments), type_name(type)));
@@ -116,10 +124,17 @@ class EffectPrinter {
                       mark = access.is_volatile ? "volatile " : "";
     if (op_.code == Opcode::load)
       return out_.compute(type_name(type), "load {}{}, {}, {}", mark, type_name(type), pointer.text(), tail);
+    if (access.synchronizes) {
+      // LLVM 22 drops its own wait for the write-back where it sees no store in flight.
+      out_.line(R"(fence syncscope("agent") release)");
+      wait(wait_counts(0, kAnySharedCount));
+    }
     if (op_.code == Opcode::atomic_add) {
-      return out_.compute(type_name(type), "atomicrmw {} {}, {} syncscope(\"{}\") monotonic, {}",
+      return out_.compute(type_name(type), "atomicrmw {} {}, {} syncscope(\"{}\") {}, {}{}",
                           is_float(type.element) ? "fadd" : "add", pointer.text(), operand(0).text(),
-                          shared ? "workgroup" : "agent", tail);
+                          shared ? "workgroup" : "agent", access.synchronizes ? "acquire" : "monotonic", tail,
+                          // As the buffer instructions do, this takes the memory for the GPU's own.
+                          op_.results.empty() ? ", !amdgpu.no.fine.grained.memory !{}" : "");
     }
     out_.line("store {}{}, {}, {}", mark, operand(0).text(), pointer.text(), tail);
     return {};

@@ -33,8 +33,8 @@ class Sm90Lowering final : public passes::ChipLowering {
     if (grid.producer_waves != target_.group_waves) return;
     const int at_launch = target_.registers_per_processor / std::max(1, grid.persistent) / grid.threads() /
                           kRegisterUnit * kRegisterUnit;
-    const int spare =
-        (at_launch - kProducerRegisters) * grid.producer_waves / grid.waves / kRegisterUnit * kRegisterUnit;
+    const int spare = (at_launch - kProducerRegisters) * grid.producer_waves / (grid.waves * grid.teams) /
+                      kRegisterUnit * kRegisterUnit;
     if (spare <= 0) return;
     const int registers = producer ? kProducerRegisters : std::min(at_launch + spare, kMostComputeRegisters);
     builder.add(
@@ -43,6 +43,10 @@ class Sm90Lowering final : public passes::ChipLowering {
 
   bool lower(ThreadBuilder& builder, const ir::Op& op) override {
     if (op.code == Opcode::barrier && op.get<ir::Barrier>().publishes) builder.add({Opcode::proxy_fence});
+    if (op.code == Opcode::barrier && op.get<ir::Barrier>().cluster) {
+      builder.add({Opcode::cluster_barrier});
+      return true;
+    }
     if (op.code == Opcode::store) return lower_matrix_store(builder, op);
     if (op.code != Opcode::mma) return lower_copy(builder, op);
     check_registers(builder.function(), op);
@@ -60,7 +64,7 @@ class Sm90Lowering final : public passes::ChipLowering {
   /// ptxas spills other values, but an instruction must fit the registers that each thread is launched with.
   void check_registers(const ir::Function& function, const ir::Op& product) const {
     const ir::Grid& grid = function.grid;
-    const int waves = (grid.waves + grid.producer_waves) * std::max(1, grid.persistent);
+    const int waves = grid.all_waves() * std::max(1, grid.persistent);
     const int rounded = (waves + target_.schedulers - 1) / target_.schedulers * target_.schedulers;
     const int available =
         target_.registers_per_processor / (rounded * grid.lanes) / kRegisterUnit * kRegisterUnit;

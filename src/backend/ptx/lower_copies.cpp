@@ -144,7 +144,7 @@ void lower_copy_in(ThreadBuilder& builder, const ir::Op& op) {
 
 void lower_copy_out(ThreadBuilder& builder, const ir::Op& op) {
   ir::Op transfer = transfer_of(builder, op);
-  transfer.indices.insert(transfer.indices.begin(), shared_side(builder, op, 0));
+  transfer.indices.insert(transfer.indices.begin(), shared_side(builder, op, builder.team()));
   transfer.guards = builder.at(op.guards);
   transfer.guards.push_back(-builder.wave());
   transfer.mask = builder.add({Opcode::elect}, {Scalar::boolean});
@@ -174,12 +174,11 @@ void open_rings(ThreadBuilder& builder) {
   for (int ring = 0; ring < std::ssize(function.rings); ++ring) RingCode(builder, ring).initialize(elected);
   builder.add({Opcode::proxy_fence});
   builder.redirect(outer);
-  builder.branch(builder.test({-builder.wave()}), std::move(setup));
+  builder.branch(builder.test({-builder.wave(), -builder.team()}), std::move(setup));
   if (std::ranges::any_of(function.rings, &ir::Ring::multicast)) {
     builder.add({Opcode::cluster_barrier});
   } else {
-    builder.add({.code = Opcode::barrier,
-                 .attribute = ir::Barrier{0, function.grid.waves + function.grid.producer_waves}});
+    builder.add({.code = Opcode::barrier, .attribute = ir::Barrier{0, function.grid.all_waves()}});
   }
 }
 

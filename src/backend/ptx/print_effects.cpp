@@ -32,9 +32,7 @@ class EffectPrinter {
       case Opcode::elect: out_.line("elect.sync _|{}, -1", out_.reg(op_.result())); break;
       case Opcode::pin: out_.move(op_.results, op_.operands); break;
       case Opcode::warp_sync: out_.line("bar.warp.sync -1"); break;
-      case Opcode::barrier:
-        out_.line("bar.sync {}, {}", op_.get<ir::Barrier>().id, op_.get<ir::Barrier>().waves * kWaveLanes);
-        break;
+      case Opcode::barrier: barrier(); break;
       case Opcode::cluster_barrier:
         out_.line("barrier.cluster.arrive");
         out_.line("barrier.cluster.wait");
@@ -74,24 +72,45 @@ class EffectPrinter {
   std::uint64_t number() const { return op_.get<ir::Bits>().value; }
   std::string shared(std::size_t index) { return out_.address(op_.indices[index], true); }
 
+  /// The address in the cluster of a shared address of the workgroup with that rank.
+  std::string remote(const Expr& address, const Expr& rank) {
+    std::string mapped = out_.temporary(32);
+    out_.line("add.s32 {}, {}, {}", mapped, out_.index(address), kArena);
+    out_.line("{0}mapa.shared::cluster.u32 {1}, {1}, {2}", when_, mapped, out_.index(rank));
+    return mapped;
+  }
+
+  void barrier() {
+    const auto& barrier = op_.get<ir::Barrier>();
+    out_.line("bar.sync {}, {}",
+              out_.index(op_.indices.empty() ? barrier.id : op_.indices.front() + barrier.id),
+              barrier.waves * kWaveLanes);
+  }
+
   void access() {
     const auto& access = op_.get<ir::Access>();
     const bool in_shared = access.buffer == ir::kSharedMemory;
-    const std::string address = out_.address(op_.indices.front(), in_shared);
-    const ir::ValueId value = op_.code == Opcode::store ? op_.operands.front() : op_.result();
+    const std::string address = access.peer != 0 ? remote(op_.indices.front(), access.peer)
+                                                 : out_.address(op_.indices.front(), in_shared);
+    const ir::ValueId value = op_.results.empty() ? op_.operands.front() : op_.result();
     const ir::Type& type = out_.type(value);
-    if (op_.code != Opcode::store && !when_.empty()) {
+    if (!op_.results.empty() && !when_.empty()) {
       for (const std::string& name : out_.registers(value))
         out_.line("mov{} {}, 0", untyped(register_bits(type)), name);
     }
     std::string memory =
         fmt::format("{}.{}", access.is_volatile && op_.code != Opcode::atomic_add ? ".volatile" : "",
                     in_shared ? "shared" : "global");
+    if (access.peer != 0) memory += "::cluster";
+    if (access.synchronizes) memory = ".acq_rel.gpu" + memory;
     if (op_.code == Opcode::atomic_add) {
       const std::string kind =
           is_float(type.element)
               ? fmt::format("{}.{}", type.element == Scalar::f32 ? "" : ".noftz", to_string(type.element))
               : ".u32";
+      if (op_.results.empty())
+        return out_.line("{}red{}.add{}{} [{}], {}", when_, memory, kind, type.width == 2 ? "x2" : "",
+                         address, out_.reg(value));
       return out_.line("{}atom{}.add{} {}, [{}], {}", when_, memory, kind, out_.reg(value), address,
                        out_.reg(op_.operands.front()));
     }
@@ -109,10 +128,7 @@ class EffectPrinter {
   void arrive() {
     if (op_.indices.size() == 1)
       return out_.line("{}mbarrier.arrive.shared::cta.b64 _, [{}]", when_, shared(0));
-    const std::string remote = out_.temporary(32);
-    out_.line("add.s32 {}, {}, {}", remote, out_.index(op_.indices[0]), kArena);
-    out_.line("{0}mapa.shared::cluster.u32 {1}, {1}, {2}", when_, remote, out_.index(op_.indices[1]));
-    out_.line("{}mbarrier.arrive.shared::cluster.b64 _, [{}]", when_, remote);
+    out_.line("{}mbarrier.arrive.shared::cluster.b64 _, [{}]", when_, remote(op_.indices[0], op_.indices[1]));
   }
 
   void wait() {

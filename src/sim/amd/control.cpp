@@ -56,7 +56,8 @@ Action bind_branch(Instruction& instruction, const Branch& branch) {
 }
 
 Action bind_wait(Instruction& instruction) {
-  // A counter's largest value asks for no wait.
+  // A counter that is left out has its largest value. No more loads than that can be in flight, and LLVM
+  // relies on it.
   constexpr int kMaxVm = 63, kMaxLgkm = 15;
   const std::int64_t vm = instruction.take_number("vmcnt", kMaxVm),
                      lgkm = instruction.take_number("lgkmcnt", kMaxLgkm);
@@ -66,7 +67,7 @@ Action bind_wait(Instruction& instruction) {
       std::int64_t& finished = wave.finished[static_cast<int>(queue)];
       finished = std::max(finished, wave.issued[static_cast<int>(queue)] - pending);
     };
-    if (vm < kMaxVm) leave(Queue::vector_memory, vm);
+    leave(Queue::vector_memory, vm);
     if (lgkm < kMaxLgkm) leave(Queue::lds, lgkm);
     if (lgkm == 0) leave(Queue::scalar_memory, 0);
   };

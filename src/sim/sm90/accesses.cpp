@@ -15,19 +15,38 @@ Touch::Kind kind_of(const ir::Op& op) {
   return op.code == Opcode::store ? Touch::Kind::write : Touch::Kind::atomic;
 }
 
+Workgroup& owner_of(const Step& step) {
+  const int peer = step.op.get<ir::Access>().peer;
+  return peer != 0 ? step.peer(peer) : step.workgroup;
+}
+
+/// A lane's atomic addition that releases and acquires.
+std::uint64_t add_synchronizing(const Step& step, int lane, std::byte* data, Scalar type,
+                                std::uint64_t bits) {
+  const auto known = std::make_shared<Clock>();
+  step.wave.order.release(only_lane(lane), *known);
+  std::vector<Released> sources =
+      step.cluster.global.synchronize(std::bit_cast<std::int64_t>(data), {step.workgroup.number, known},
+                                      [&] { bits = access_global(step.op, data, type, bits); });
+  step.workgroup.acquisitions.push_back({step.wave.order.now(only_lane(lane)), std::move(sources)});
+  return bits;
+}
+
 /// Checks and records one lane's access. Gives its bytes in global memory, or null for shared memory.
 std::byte* admit(const Step& step, int lane, std::int64_t address, int bytes) {
   const auto& access = step.op.get<ir::Access>();
   const Touch touch = step.touch(kind_of(step.op), only_lane(lane));
   if (access.buffer == ir::kSharedMemory) {
     step.check_shared(address, bytes, bytes);
-    if (!access.is_volatile) step.record_shared(step.workgroup, touch, only_lane(lane), address, bytes);
+    if (!access.is_volatile) step.record_shared(owner_of(step), touch, only_lane(lane), address, bytes);
+    if (access.peer != 0) oblige(owner_of(step), touch);
     return nullptr;
   }
   GlobalMemory& global = step.cluster.global;
   std::byte* data = global.locate(touch, access.buffer, address, bytes, bytes);
   if (!access.is_volatile)
-    global.record(touch, {step.wave.order, only_lane(lane)}, access.buffer, address, bytes);
+    global.record(touch, {step.wave.order, only_lane(lane), step.workgroup.acquisitions}, access.buffer,
+                  address, bytes);
   return data;
 }
 
@@ -51,10 +70,12 @@ void access(const Step& step) {
       const std::int64_t i = element * kLanes + lane, offset = element * element_bytes;
       Number number = operand ? Number{operand->bits(i), operand->poison(i)} : Number{};
       if (global == nullptr) {
-        number = step.workgroup.shared.access(op, address + offset, type.element, number);
+        number = owner_of(step).shared.access(op, address + offset, type.element, number);
       } else {
         step.wave.interpreter.require_written(number.poison, "global memory");
-        number.bits = access_global(op, global + offset, type.element, number.bits);
+        number.bits = op.get<ir::Access>().synchronizes
+                          ? add_synchronizing(step, lane, global, type.element, number.bits)
+                          : access_global(op, global + offset, type.element, number.bits);
       }
       result->set_bits(i, number.bits);
       result->add_poison(i, number.poison);

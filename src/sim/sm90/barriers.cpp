@@ -7,6 +7,23 @@ namespace {
 constexpr int kBarrierIds = 16;
 constexpr std::uint64_t kFewestRegisters = 24, kMostRegisters = 256, kRegisterStep = 8;
 
+void open_if_full(Rendezvous& rendezvous) {
+  if (rendezvous.waiting.size() < rendezvous.expected) return;
+  for (Wave* wave : rendezvous.waiting) {
+    wave->order.acquire(kAllLanes, rendezvous.clock);
+    wave->state = Wave::State::ready;
+  }
+  rendezvous = {};
+}
+
+std::size_t running_waves(const Cluster& cluster) {
+  std::size_t count = 0;
+  for (const Workgroup& workgroup : cluster.workgroups) {
+    for (const Wave& wave : workgroup.waves) count += wave.state != Wave::State::exited ? 1 : 0;
+  }
+  return count;
+}
+
 void meet(const Step& step, Rendezvous& rendezvous, std::size_t expected) {
   if (!rendezvous.waiting.empty() && rendezvous.expected != expected) {
     step.fault("waits for {} waves, but the {} waits on the same barrier for {}", expected,
@@ -16,12 +33,7 @@ void meet(const Step& step, Rendezvous& rendezvous, std::size_t expected) {
   rendezvous.waiting.push_back(&step.wave);
   step.wave.order.release(kAllLanes, rendezvous.clock);
   step.wave.state = Wave::State::at_barrier;
-  if (rendezvous.waiting.size() < expected) return;
-  for (Wave* wave : rendezvous.waiting) {
-    wave->order.acquire(kAllLanes, rendezvous.clock);
-    wave->state = Wave::State::ready;
-  }
-  rendezvous = {};
+  open_if_full(rendezvous);
 }
 
 void check_warpgroups(const Workgroup& workgroup) {
@@ -45,14 +57,21 @@ void proxy_fence(const Step& step) { step.wave.order.fence(step.on); }
 
 void barrier(const Step& step) {
   const auto& barrier = step.op.get<ir::Barrier>();
-  if (barrier.id < 0 || barrier.id >= kBarrierIds)
-    step.fault("has the id {}, and there are {}", barrier.id, kBarrierIds);
-  if (step.wave.number >= barrier.waves) step.fault("is only for the first {} waves", barrier.waves);
-  meet(step, step.workgroup.barriers[barrier.id], barrier.waves);
+  const int team = step.op.indices.empty() ? 0 : static_cast<int>(step.index(0).front()),
+            id = barrier.id + team;
+  if (id < 0 || id >= kBarrierIds) step.fault("has the id {}, and there are {}", id, kBarrierIds);
+  if (step.wave.number / barrier.waves != team)
+    step.fault("is only for the first {} waves{}", barrier.waves, team == 0 ? "" : " of its team");
+  step.wave.awaited_address = id;
+  meet(step, step.workgroup.barriers[id], barrier.waves);
 }
 
-void cluster_barrier(const Step& step) {
-  meet(step, step.cluster.barrier, step.cluster.workgroups.size() * step.workgroup.waves.size());
+void cluster_barrier(const Step& step) { meet(step, step.cluster.barrier, running_waves(step.cluster)); }
+
+void exit_wave(Cluster& cluster, Wave& wave) {
+  wave.state = Wave::State::exited;
+  cluster.barrier.expected = running_waves(cluster);
+  open_if_full(cluster.barrier);
 }
 
 void set_registers(const Step& step) {

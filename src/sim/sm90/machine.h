@@ -77,7 +77,7 @@ struct Wave {
   State state = State::ready;
   /// The operation that it runs or waits in.
   const ir::Op* op = nullptr;
-  /// Of the mbarrier that it waits for.
+  /// Of the mbarrier that it waits for, or the id of the barrier.
   std::int64_t awaited_address = 0;
   /// How many of its warpgroup's joint operations it has run.
   std::size_t joint_count = 0;
@@ -123,6 +123,7 @@ struct Workgroup {
   /// What must be over before it exits: the latest of each component.
   std::map<int, Touch> obligations;
   bool exited = false;
+  std::vector<Acquisition> acquisitions;
 };
 
 struct Cluster {

@@ -30,6 +30,8 @@ void warp_sync(const Step& step);
 void proxy_fence(const Step& step);
 void barrier(const Step& step);
 void cluster_barrier(const Step& step);
+/// The cluster's barrier no longer waits for the wave.
+void exit_wave(Cluster& cluster, Wave& wave);
 void set_registers(const Step& step);
 /// A fault unless the other waves of the warpgroup run the same operation at this point.
 void run_jointly(const Step& step, std::array<std::int64_t, 2> addresses = {});

@@ -89,7 +89,7 @@ bool advance(Cluster& cluster, Workgroup& workgroup, Wave& wave) {
   while (wave.state == Wave::State::ready) {
     wave.op = wave.interpreter.next();
     if (wave.op == nullptr) {
-      wave.state = Wave::State::exited;
+      exit_wave(cluster, wave);
     } else {
       execute(cluster, workgroup, wave);
     }
@@ -107,7 +107,7 @@ std::string describe_wait(const Cluster& cluster, const Workgroup& workgroup, co
                        describe(workgroup.mbarriers.at(wave.awaited_address)));
   }
   const Rendezvous& rendezvous = wave.op->code == Opcode::barrier
-                                     ? workgroup.barriers.at(wave.op->get<ir::Barrier>().id)
+                                     ? workgroup.barriers.at(static_cast<int>(wave.awaited_address))
                                      : cluster.barrier;
   return fmt::format("{}, which {} of {} waves have reached", where, rendezvous.waiting.size(),
                      rendezvous.expected);
@@ -134,7 +134,7 @@ void add_workgroup(Cluster& cluster, std::int64_t number) {
   const ir::Grid& grid = cluster.program.function.grid;
   Workgroup workgroup{number, SharedMemory(grid.shared_bytes),
                       Shadow(grid.shared_bytes, Shadow::Scope::cluster)};
-  for (int wave = 0; wave < grid.waves + grid.producer_waves; ++wave) {
+  for (int wave = 0; wave < grid.all_waves(); ++wave) {
     workgroup.waves.push_back({wave, Interpreter(cluster.program, name_of_wave(number, wave)),
                                WaveOrder(cluster.components, kLanes)});
     cluster.components += WaveOrder::kComponentsPerLane * kLanes;

@@ -13,6 +13,7 @@ constexpr int kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2, kNoDevice = 100
               kInvalidImage = 200, kNotFound = 500;
 constexpr std::size_t kPropertiesBytes = 1472, kChipOffset = 1160;
 constexpr int kMultiprocessorCount = 63, kDevicePointer = 3, kHostToDevice = 1, kDeviceToHost = 2;
+constexpr unsigned kStreamNonBlocking = 1, kEventDisableTiming = 2;
 
 swell::test::HipDouble& state() {
   static swell::test::HipDouble value;
@@ -154,6 +155,47 @@ int hipModuleLaunchKernel(Module* function, unsigned grid_x, unsigned grid_y, un
                       shared_bytes,
                       stream,
                       arguments});
+}
+
+// A launch has ended when it returns, and nothing is captured.
+
+int hipStreamCreateWithFlags(void** stream, unsigned flags) {
+  *stream = &state();
+  return flags == kStreamNonBlocking ? kSuccess : failure(kInvalidValue);
+}
+
+int hipEventCreateWithFlags(void** event, unsigned flags) {
+  *event = &state();
+  return flags == kEventDisableTiming ? kSuccess : failure(kInvalidValue);
+}
+
+int hipStreamSynchronize(void* /*stream*/) { return kSuccess; }
+int hipStreamDestroy(void* /*stream*/) { return kSuccess; }
+int hipStreamWaitEvent(void* /*stream*/, void* /*event*/, unsigned /*flags*/) { return kSuccess; }
+int hipEventRecord(void* /*event*/, void* /*stream*/) { return kSuccess; }
+int hipEventQuery(void* /*event*/) { return kSuccess; }
+int hipEventDestroy(void* /*event*/) { return kSuccess; }
+int hipThreadExchangeStreamCaptureMode(int* /*mode*/) { return kSuccess; }
+int hipUserObjectCreate() { return failure(kInvalidValue); }
+int hipGraphRetainUserObject() { return failure(kInvalidValue); }
+
+int hipStreamGetCaptureInfo_v2(void* /*stream*/, int* status) {
+  *status = 0;
+  return kSuccess;
+}
+
+int hipMemsetAsync(void* to, int value, std::size_t bytes, void* /*stream*/) {
+  if (!is_on_device(to, bytes)) return failure(kInvalidValue);
+  std::memset(to, value, bytes);
+  return kSuccess;
+}
+
+int hipMemset2DAsync(std::byte* to, std::size_t pitch, int value, std::size_t width, std::size_t height,
+                     void* stream) {
+  for (std::size_t row = 0; row < height; ++row) {
+    if (const int status = hipMemsetAsync(to + row * pitch, value, width, stream)) return status;
+  }
+  return kSuccess;
 }
 
 }  // extern "C"
