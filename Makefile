@@ -1,6 +1,8 @@
 # Each target first installs what it lacks. `make build CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Debug` passes options.
 BUILD_DIR ?= build
 JOBS ?= $(shell nproc)
+# A test of graphs watches the GPU's free memory, so beside a GPU the tests run one at a time.
+PYTEST_FLAGS ?= $(if $(shell command -v nvidia-smi),,-n 2 --dist loadfile)
 
 .PHONY: build test test-python demo lint format configure triton
 

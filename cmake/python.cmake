@@ -9,6 +9,11 @@ endif()
 if(Python_FOUND)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
     OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+if(nanobind_ROOT)
+  # A copy, so that ccache sees the same paths whichever environment brought it.
+  file(COPY ${nanobind_ROOT}/../ DESTINATION ${PROJECT_BINARY_DIR}/nanobind)
+  set(nanobind_DIR ${PROJECT_BINARY_DIR}/nanobind/cmake)
   find_package(nanobind CONFIG QUIET)
 endif()
 if(NOT nanobind_FOUND)

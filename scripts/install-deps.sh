@@ -86,7 +86,7 @@ pip_install() {
   if [[ -e $stamp && $(<"$stamp") == "$*" ]]; then return 0; fi
   echo "Installing $* into $environment"
   if [[ ! -e $environment/bin/pip ]]; then python3 -m venv "$environment"; fi
-  "$environment/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+  PIP_ROOT_USER_ACTION=ignore "$environment/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile "$@"
   echo "$*" >"$stamp"
 }
 
@@ -101,7 +101,7 @@ install_torch() {
       "python=$version" pip 'pytorch>=2.11=cpu_generic*' || rm -rf "$environment"
   fi
   pip_install "$environment" torch 'torch>=2.11' 'transformers==5.*' 'torchao==0.18.*' 'compressed-tensors==0.21.*' \
-    'gguf==0.19.*' 'triton>=3.6' 'nanobind==3.1.*' scikit-build-core ml_dtypes pytest
+    'gguf==0.19.*' 'triton>=3.6' ml_dtypes pytest pytest-xdist
 }
 
 build_dir=${BUILD_DIR:-build}

@@ -40,6 +40,9 @@ Scalar parse_scalar(std::string_view name);
 std::vector<Dim> dims_of(const Names& names);
 std::vector<DimValue> values_of(const Numbers& numbers);
 
+/// As `parse_gemm_settings`, with "backend" as one more key.
+GemmSettings gemm_settings_of(const Names& assignments);
+
 /// Between a Packing and the tuple of its four names.
 Packing packing_of(nb::handle names);
 nb::tuple names_of(const Packing& packing);

@@ -58,7 +58,7 @@ PackedMatrix matrix_of(nb::handle operand) {
 
 PackedMatrix pack_for_gemm(const PackedMatrix& matrix, const std::string& target, const Names& settings,
                            bool is_a) {
-  return (is_a ? pack_gemm_a : pack_gemm_b)(matrix, target, parse_gemm_settings(settings));
+  return (is_a ? pack_gemm_a : pack_gemm_b)(matrix, target, gemm_settings_of(settings));
 }
 
 void bind_matrices(nb::module_& module) {

@@ -1,6 +1,10 @@
 // Compiling a kernel, and calling it.
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <functional>
 
 #include "borrowed.h"
 #include "lang/kernel.h"
@@ -33,7 +37,7 @@ class Callable {
 
   void call(const nb::args& by_position, const nb::kwargs& by_name) {
     const auto option = [&](const char* name) {
-      return nb::handle(by_name.size() == 0 ? nullptr : PyDict_GetItemString(by_name.ptr(), name));
+      return nb::handle(by_name.empty() ? nullptr : PyDict_GetItemString(by_name.ptr(), name));
     };
     check_keywords(by_position.size(), by_name);
     Borrowed borrowed;

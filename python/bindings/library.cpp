@@ -1,5 +1,7 @@
 // The library's kernels. The package keeps these objects for good, so that graphs can rely on their code.
 
+#include <algorithm>
+
 #include "borrowed.h"
 #include "support/error.h"
 
@@ -26,7 +28,7 @@ void flatten_batch(TensorView& tensor, std::string_view name) {
 }
 
 struct GemmCaller {
-  explicit GemmCaller(const Names& assignments) : settings(parse_gemm_settings(assignments)) {}
+  explicit GemmCaller(const Names& assignments) : settings(gemm_settings_of(assignments)) {}
 
   /// To warm up, it runs only a kernel that it has to compile.
   void call(nb::handle a_value, nb::handle b_value, nb::handle bias_value, nb::handle c_value,
@@ -99,6 +101,22 @@ void dequantize_on_device(nb::handle matrix_value, nb::handle result_value) {
 }
 
 }  // namespace
+
+GemmSettings gemm_settings_of(const Names& assignments) {
+  constexpr std::string_view kBackend = "backend=";
+  Names others;
+  std::string backend;
+  for (const std::string& each : assignments) {
+    if (each.starts_with(kBackend)) {
+      backend = each.substr(kBackend.size());
+    } else {
+      others.push_back(each);
+    }
+  }
+  GemmSettings settings = parse_gemm_settings(others);
+  settings.backend = backend;
+  return settings;
+}
 
 void bind_library(nb::module_& module) {
   using namespace nb::literals;

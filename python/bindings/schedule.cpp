@@ -3,6 +3,7 @@
 #include <map>
 
 #include "bindings.h"
+#include "support/error.h"
 
 namespace swell::python {
 namespace {
@@ -19,13 +20,16 @@ void set_along(Schedule& schedule, const std::string& name, const std::string& d
   static const std::map<std::string, Directive> kDirectives = {{"cut", &Schedule::cut},
                                                                {"divide", &Schedule::divide},
                                                                {"cluster", &Schedule::cluster},
-                                                               {"bands", &Schedule::bands}};
+                                                               {"bands", &Schedule::bands},
+                                                               {"unroll", &Schedule::unroll}};
   (schedule.*kDirectives.at(name))(Dim(dim), count, here());
 }
 
 void set_count(Schedule& schedule, const std::string& name, int count) {
   static const std::map<std::string, Schedule& (Schedule::*)(int, Location)> kDirectives = {
-      {"instruction", &Schedule::instruction}, {"persistent", &Schedule::persistent}};
+      {"instruction", &Schedule::instruction},
+      {"persistent", &Schedule::persistent},
+      {"teams", &Schedule::teams}};
   (schedule.*kDirectives.at(name))(count, here());
 }
 
@@ -35,9 +39,20 @@ void set_flag(Schedule& schedule, const std::string& name, bool on) {
       {"prioritize_products", &Schedule::prioritize_products},
       {"spread_over_dies", &Schedule::spread_over_dies},
       {"overlap_products", &Schedule::overlap_products},
+      {"drain", &Schedule::drain},
       {"coalesce", &Schedule::coalesce},
       {"linearize", &Schedule::linearize}};
   (schedule.*kDirectives.at(name))(on);
+}
+
+void split(Schedule& schedule, const std::string& dim, int parts, const std::string& reduction) {
+  static const std::map<std::string, Reduction> kReductions = {{"ordered", Reduction::ordered},
+                                                               {"atomic", Reduction::atomic},
+                                                               {"stream", Reduction::stream},
+                                                               {"cluster", Reduction::cluster}};
+  if (!kReductions.contains(reduction))
+    fail_at(here(), "`reduce` is '{}'; the choices are ordered, atomic, stream and cluster", reduction);
+  schedule.split(Dim(dim), parts, kReductions.at(reduction), here());
 }
 
 /// Each piece of work is a tuple of its kind, tensor, piece and `ahead`.
@@ -67,6 +82,10 @@ void bind_schedule(nb::module_& module) {
       .def("set_count", set_count)
       .def("set_flag", set_flag)
       .def("set_phases", set_phases)
+      .def("split", split)
+      .def("stagger", [](Schedule& schedule, bool on) { schedule.stagger(on, here()); })
+      .def("interleave", [](Schedule& schedule, int products, int global,
+                            int shared) { schedule.interleave(Ratio{products, global, shared}, here()); })
       .def("assume", [](Schedule& schedule, const std::string& dim, std::int64_t divisor,
                         std::int64_t remainder) { schedule.assume({Dim(dim), divisor, remainder}, here()); })
       .def("stage", [](Schedule& schedule, const Names& names, bool into_registers, int ahead,

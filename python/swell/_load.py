@@ -150,4 +150,9 @@ def load_model(
     if missing:
         raise InputError(f"{source} lacks {len(missing)} of the model's tensors, the first '{missing[0]}'")
     describe_in_config(model)
+    if any(isinstance(each, GptOssExperts) for each in model.modules()):
+        # They are saved in the form that they came in.
+        model.config.quantization_config = checkpoint.config.get("quantization_config") or {
+            "quant_method": "mxfp4"
+        }
     return model.to(device).eval()

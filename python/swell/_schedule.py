@@ -18,6 +18,12 @@ def _numbers(given: Mapping[str, int] | None, named: Mapping[str, int]) -> list[
     return [(dim, _whole(number)) for dim, number in {**(given or {}), **named}.items()]
 
 
+def _only(directive: str, numbers: list[tuple[str, int]]) -> tuple[str, int]:
+    if len(numbers) != 1:
+        raise mistake(f"{directive} takes one dimension with a number, as {directive}(N=2)")
+    return numbers[0]
+
+
 def _is_second(option: str, value: str, choices: tuple[str, str]) -> bool:
     if value not in choices:
         raise mistake(f"`{option}` is {value!r}; the choices are {' and '.join(choices)}")
@@ -71,9 +77,9 @@ class Schedule:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schedule) and repr(self) == repr(other)
 
-    def _along(self, directive: str, counts: list[tuple[str, int]], only_one: bool = False) -> "Schedule":
-        if not counts or (only_one and len(counts) > 1):
-            raise mistake(f"{directive} takes a dimension and a number, as {directive}(N=2)")
+    def _along(self, directive: str, counts: list[tuple[str, int]]) -> "Schedule":
+        if not counts:
+            raise mistake(f"{directive} takes dimensions with numbers, as {directive}(K=2)")
         for dim, count in counts:
             self._handle.set_along(directive, dim, count)
         return self
@@ -117,6 +123,31 @@ class Schedule:
         """Divides each tile along grid dimensions into pieces, which `phases` can name."""
         return self._along("divide", _numbers(pieces, named))
 
+    def split(
+        self, parts: Mapping[str, int] | None = None, /, reduce: str = "ordered", **named: int
+    ) -> "Schedule":
+        """Splits the sum over one dimension among workgroups: "ordered", "atomic", "stream" or "cluster"."""
+        self._handle.split(*_only("split", _numbers(parts, named)), reduce)
+        return self
+
+    def unroll(self, steps: Mapping[str, int] | None = None, /, **named: int) -> "Schedule":
+        """Runs so many steps of each loop over a dimension in one turn."""
+        return self._along("unroll", _numbers(steps, named))
+
+    def drain(self, on: bool) -> "Schedule":
+        """Whether the last steps of a loop that fetches ahead get code of their own. On by default."""
+        return self._flag("drain", on)
+
+    def stagger(self, on: bool = True) -> "Schedule":
+        """Keeps the second half of the waves one phase behind the first."""
+        self._handle.stagger(bool(on))
+        return self
+
+    def teams(self, count: int) -> "Schedule":
+        """Gives a persistent workgroup teams, each of all its `waves`, which take its tiles in turn."""
+        self._handle.set_count("teams", _whole(count))
+        return self
+
     def phases(self, *phases: Sequence[Work]) -> "Schedule":
         """Orders each step's work."""
         if not all(isinstance(work, Work) for phase in phases for work in phase):
@@ -126,11 +157,11 @@ class Schedule:
 
     def cluster(self, workgroups: Mapping[str, int] | None = None, /, **named: int) -> "Schedule":
         """Runs neighbours along one dimension together. They fetch once what they all read."""
-        return self._along("cluster", _numbers(workgroups, named), only_one=True)
+        return self._along("cluster", [_only("cluster", _numbers(workgroups, named))])
 
     def bands(self, tiles: Mapping[str, int] | None = None, /, **named: int) -> "Schedule":
         """Orders the grid in bands along one dimension, so that workgroups share cached data."""
-        return self._along("bands", _numbers(tiles, named), only_one=True)
+        return self._along("bands", [_only("bands", _numbers(tiles, named))])
 
     def instruction(self, rows: int) -> "Schedule":
         """Picks the matrix instructions with this many rows, where the chip has a choice."""
@@ -142,9 +173,20 @@ class Schedule:
         self._handle.set_count("persistent", _whole(per_processor))
         return self
 
-    def interleave(self, on: bool = True) -> "Schedule":
-        """Spreads each phase's copies and reads evenly between its products."""
-        return self._flag("interleave", on)
+    def interleave(
+        self,
+        on: bool = True,
+        *,
+        mma: int | None = None,
+        global_load: int | None = None,
+        shared_read: int | None = None,
+    ) -> "Schedule":
+        """Spreads each phase's copies and reads between its products: evenly, or at the given ratio."""
+        ratio = (mma, global_load, shared_read)
+        if not on or ratio == (None, None, None):
+            return self._flag("interleave", on)
+        self._handle.interleave(*(1 if each is None else _whole(each) for each in ratio))
+        return self
 
     def prioritize_products(self, on: bool = True) -> "Schedule":
         """Raises a wave's priority while it multiplies."""

@@ -51,10 +51,15 @@ def _check_blocks(sizes: Any) -> None:
 
 def check_config(config: dict[str, Any]) -> None:
     """Refuses what a config.json says of the weights, and their shapes might not show."""
-    scheme = config.get("quantization_config") or config.get("text_config", {}).get("quantization_config")
-    scheme = scheme or config.get("compression_config")
-    if not scheme:
-        return
+    try:
+        nested = (config.get("text_config") or {}).get("quantization_config")
+        if scheme := config.get("quantization_config") or nested or config.get("compression_config"):
+            _check_scheme(scheme)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError(f"config.json's quantization_config is malformed: {error}") from None
+
+
+def _check_scheme(scheme: dict[str, Any]) -> None:
     if scheme.get("quant_method") not in _METHODS:
         _refuse(f"the quantization method {scheme.get('quant_method')!r}")
     _check_blocks(scheme.get("weight_block_size"))
@@ -150,7 +155,9 @@ def _as_matrix(data: _Stored, stored: dict[str, _Stored]) -> tuple[str, _Stored,
             _refuse(f"{data}, whose blocks are not of 16 bytes,")
         shape = (*shape[:-2], shape[-2] * shape[-1])
     else:
-        name = data.name.removesuffix("_packed")
+        name = data.name.removesuffix("_packed") if data.name.endswith("weight_packed") else data.name
+        if data.type in _FLOAT_SCALES and not name.endswith("weight"):
+            return None
         candidates = [name + "_scale", name + "_scale_inv"]
     found = [stored[each] for each in candidates if each in stored]
     if len(found) > 1:

@@ -111,6 +111,11 @@ def test_other_variants_are_refused_by_name(tmp_path, tensors, scheme, message):
         swell.Checkpoint(write(tmp_path, tensors, scheme))
 
 
+def test_a_float_tensor_beside_one_that_is_named_as_its_scale_is_no_weight(tmp_path):
+    tensors = {"logit": torch.ones(2, 2), "logit_scale": torch.ones(1)}
+    assert swell.Checkpoint(write(tmp_path, tensors)).keys() == tensors.keys()
+
+
 def test_missing_and_damaged_files_are_named(tmp_path):
     with pytest.raises(swell.InputError, match="holds no .safetensors"):
         swell.Checkpoint(tmp_path)
@@ -120,6 +125,8 @@ def test_missing_and_damaged_files_are_named(tmp_path):
     file.write_bytes(file.read_bytes()[:-4])
     with pytest.raises(swell.InputError, match="model.safetensors"):
         swell.Checkpoint(tmp_path)
+    with pytest.raises(swell.InputError, match="malformed"):
+        swell.Checkpoint(write(tmp_path, {}, "fp8"))
     (tmp_path / "bad.gguf").write_bytes(b"GGUF\x03\0\0\0\x01")
     with pytest.raises(swell.InputError, match="bad.gguf"):
         swell.Checkpoint(tmp_path / "bad.gguf")

@@ -137,6 +137,7 @@ def test_settings_reach_the_kernel_and_a_weight_is_packed_once(monkeypatch):
         ({"out": np.ones((2, 8), "f4"), "out_dtype": "f16"}, "'out' is f32"),
         ({"out_dtype": "i32"}, "'out_dtype' is i32"),
         ({"tlie": "8x8x8"}, "unknown setting 'tlie'"),
+        ({"backend": "fast", "device": "sim:gfx942"}, "back end 'fast'"),
         ({"device": "gpu"}, "unknown device 'gpu'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -34,9 +34,9 @@ int main(int count, char** arguments) {
   CHECK(cuCtxSetCurrent(context));
   CHECK(swell_gemm_load(&kernel));
   const CUdeviceptr a = upload("a"), b = upload("b"), scales = upload("scales"), c = upload("c");
-  if (swell_gemm_launch(&kernel, a + 2, b, scales, c, rows, 0) != CUDA_ERROR_INVALID_VALUE) return 2;
-  CHECK(swell_gemm_launch(&kernel, a, b, scales, c, 0, 0));
-  CHECK(swell_gemm_launch(&kernel, a, b, scales, c, rows, 0));
+  if (swell_gemm_launch(&kernel, a + 2, b, scales, c WORKSPACE, rows, 0) != CUDA_ERROR_INVALID_VALUE) return 2;
+  CHECK(swell_gemm_launch(&kernel, a, b, scales, c WORKSPACE, 0, 0));
+  CHECK(swell_gemm_launch(&kernel, a, b, scales, c WORKSPACE, rows, 0));
   CHECK(cuMemcpyDtoH(bytes, c, 4 * 384 * rows));
   swell_gemm_unload(&kernel);
   return fwrite(bytes, 4 * 384, rows, stdout) != (size_t)rows;
@@ -44,7 +44,16 @@ int main(int count, char** arguments) {
 """
 
 
-@pytest.mark.parametrize("settings", [[], ["--set", "schedule=double_buffer"]], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "split_k=1",
+        "split_k=1 schedule=double_buffer",
+        "split_k=2",
+        "split_k=2 reduce=cluster",
+        "split_k=2 reduce=atomic",
+    ],
+)
 def test_a_c_program_gets_the_exact_product(gpu, tmp_path, settings):
     toolkit = Path(os.environ.get("CUDA_HOME") or Path(shutil.which("nvcc") or "/usr/bin/nvcc").parents[1])
     if not (toolkit / "include/cuda.h").exists():
@@ -52,8 +61,13 @@ def test_a_c_program_gets_the_exact_product(gpu, tmp_path, settings):
     line = (
         "compile gemm --target sm_90a --shape N=384,K=512 --set b=mxfp4 --set c=f32 --emit header -o gemm.h"
     )
-    subprocess.run([BUILD / "bin/swell", *line.split(), *settings], cwd=tmp_path, check=True)
-    (tmp_path / "main.c").write_text(PROGRAM)
+    line += "".join(f" --set {each}" for each in settings.split())
+    subprocess.run([BUILD / "bin/swell", *line.split()], cwd=tmp_path, check=True)
+    has_workspace = "zero it once" in (tmp_path / "gemm.h").read_text()
+    assert has_workspace == (settings == "split_k=2")
+    (tmp_path / "zeros").write_bytes(bytes(1 << 22))
+    workspace = ', upload("zeros"), upload("zeros")' * has_workspace
+    (tmp_path / "main.c").write_text(f"#define WORKSPACE {workspace}{PROGRAM}")
     flags = f"-std=c99 -Wall -Werror -I{toolkit}/include -L{toolkit}/lib64/stubs -lcuda"
     subprocess.run(["cc", "main.c", *flags.split()], cwd=tmp_path, check=True)
 

@@ -1,9 +1,10 @@
 import inspect
+import re
 
 import numpy as np
 import pytest
 import swell
-from common import BF16, integers, random_mxfp4
+from common import BF16, ROOT, integers, random_mxfp4
 from swell import Schedule, Tensor, Work, bf16, f32, i32, mxfp4, producer, read, u32, write
 
 M, N, K, L = swell.dims("M N K L")
@@ -28,6 +29,7 @@ def run(kernel, where, *tensors, **tile):
     "where, schedule",
     [
         ("cpu", Schedule().tile(M=8, N=16, K=32)),
+        ("sim:sm_90a", Schedule().tile(M=16, N=64, K=64).waves(N=4).split(K=2, reduce="atomic")),
         (
             "sim:sm_90a",
             Schedule()
@@ -56,7 +58,7 @@ def run(kernel, where, *tensors, **tile):
             .spread_over_dies(),
         ),
     ],
-    ids=["cpu", "sm_90a", "gfx950"],
+    ids=["cpu", "split", "sm_90a", "gfx950"],
 )
 def test_a_product_is_exact_under_each_chips_directives(where, schedule):
     data, scales, b = random_mxfp4(130, 256)
@@ -67,11 +69,15 @@ def test_a_product_is_exact_under_each_chips_directives(where, schedule):
     assert compiled.explain().schedule == repr(schedule)
 
 
+def test_each_argument_of_a_directive_arrives():
+    schedule = Schedule().split(K=3, reduce="stream").unroll(K=5).teams(2).stagger().drain(False)
+    text = repr(schedule.interleave(mma=7, global_load=8, shared_read=9).stage("a", ahead=4, slots=6))
+    for piece in ["K=3", "stream", "unroll(K=5)", "teams(2)", "stagger", "drain(off)", "ahead=4", "slots=6"]:
+        assert piece in text
+    assert re.search(r"interleave\D+7\D+8\D+9", text)
+
+
 def test_python_has_every_directive_of_the_header():
-    import re
-
-    from common import ROOT
-
     directives = set(
         re.findall(r"^  Schedule& (\w+)\(", (ROOT / "include/swell/schedule.h").read_text(), re.M)
     )

@@ -128,6 +128,7 @@ def test_gpt_oss_experts_stay_mxfp4(device, tmp_path):
     model.set_experts_implementation("eager")
     assert distance(logits(loaded), logits(model.to(device))) < 0.02
     loaded.save_pretrained(tmp_path / "again")
+    assert loaded.config.quantization_config["quant_method"] == "mxfp4"
     again = load_file(tmp_path / "again/model.safetensors")
     assert again.keys() == tensors.keys() and all(torch.equal(again[name], tensors[name]) for name in again)
 

@@ -52,12 +52,12 @@ def test_a_cpp_twin_built_against_the_installed_library_gives_the_same_code(tmp_
 
 
 def test_the_wheel_works_in_a_clean_environment(tmp_path, monkeypatch):
-    # With the compiler under the same name, ccache has all but the bindings.
+    # With the build's own compiler and Python, ccache has every object.
     monkeypatch.setenv(
         "CXX", re.search("CMAKE_CXX_COMPILER:.*=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
     )
     pip = [sys.executable, "-m", "pip"]
-    call(*pip, "wheel", "--no-deps", "--no-build-isolation", ROOT, folder=tmp_path)
+    call(BUILD / "bin/swell-python", "-m", "pip", "wheel", "--no-deps", ROOT, folder=tmp_path)
     call(sys.executable, "-m", "venv", "--without-pip", "clean", folder=tmp_path)
     call(*pip, "--python", "clean", "install", "--no-compile", *tmp_path.glob("swell-*.whl"), folder=tmp_path)
     code = """import importlib.util, ml_dtypes, numpy, swell

@@ -40,7 +40,7 @@ def test_a_call_is_in_order_with_the_current_stream(gpu):
         assert (swell.gemm(a, w) == 512).all()
 
 
-@pytest.mark.parametrize("settings", [{}], ids=str)
+@pytest.mark.parametrize("settings", [{"split_k": 1}, {"split_k": 4}, {"reduce": "stream"}], ids=str)
 def test_two_graphs_on_two_streams_replay_without_growing(gpu, settings):
     w, streams = swell.quantize(ones(128, 4096), "mxfp4"), [torch.cuda.Stream(), torch.cuda.Stream()]
     inputs, outputs = [ones(16, 4096), 2 * ones(16, 4096)], [ones(16, 128).float() for _ in streams]

@@ -72,11 +72,11 @@ TEST(Cache, ThreadsThatCompileAtOnceEachGetTheirOwnKernel) {
     threads.reserve(results.size());
     for (int i = 0; i < std::ssize(results); ++i) {
       threads.emplace_back([&, i] {
-        run(Device::open("cpu"), scaling(i / 2), test::small_tiles(), {{"x", x}, {"y", results[i]}});
+        run(Device::open("cpu"), scaling(i % 4), test::small_tiles(), {{"x", x}, {"y", results[i]}});
       });
     }
   }
-  for (int i = 0; i < std::ssize(results); ++i) EXPECT_EQ(results[i].to_doubles().back(), 127 * (i / 2));
+  for (int i = 0; i < std::ssize(results); ++i) EXPECT_EQ(results[i].to_doubles().back(), 127 * (i % 4));
 }
 
 TEST(DiskCache, ADamagedEntryIsNotFoundAndIsReplaced) {
