@@ -14,6 +14,7 @@
 #include "passes/distribute.h"
 #include "passes/divide_tiles.h"
 #include "passes/expand_indices.h"
+#include "passes/fix_periodic.h"
 #include "passes/hoist_factors.h"
 #include "passes/join_parts.h"
 #include "passes/linearize_addresses.h"
@@ -101,6 +102,7 @@ ir::Function to_thread_ir(ir::Function function, const lang::Directives& schedul
   simplify(function);
   while (carry_words(function)) simplify(function);
   if (unroll_loops(function, schedule)) simplify(function);
+  if (is_amd) fix_periodic(function);
   note_bank_conflicts(function, target);
   if (schedule.linearize) linearize_addresses(function);
   if (is_amd) amd::use_windows(function, target);

@@ -4,8 +4,10 @@
 #include <cstdlib>
 
 #include "backend/direct/compile.h"
+#include "backend/direct/unrolling.h"
 #include "backend/llvm/print.h"
 #include "backend/llvm/toolchain.h"
+#include "backend/pipeline.h"
 #include "runtime/spills.h"
 #include "runtime/steady_loop.h"
 #include "support/error.h"
@@ -13,7 +15,8 @@
 namespace swell::runtime {
 namespace {
 
-void compile_directly(Code& code, const target::Target& chip) {
+void compile_directly(Code& code, const lang::Directives& schedule, const target::Target& chip) {
+  code.thread = backend::to_thread_ir(code.distributed, schedule, chip);
   const backend::direct::Assembly assembly = backend::direct::compile(code.thread, chip);
   code.overflow = assembly.overflow;
   if (!code.overflow.empty()) return;
@@ -21,12 +24,25 @@ void compile_directly(Code& code, const target::Target& chip) {
   code.code_object = std::make_shared<amdgpu::CodeObject>(amdgpu::assemble(assembly.text, code.target));
 }
 
-/// Products and no vector arithmetic: LLVM could at best give the same accesses and products.
-bool is_lean(const std::vector<std::string>& loop) {
+void compile_with_llvm(Code& code, const lang::Directives& schedule, const target::Target& chip) {
+  code.thread = backend::to_thread_ir(code.distributed, schedule, chip);
+  code.compile_llvm(backend::llvm::print(code.thread, chip));
+}
+
+/// The steady loop's instructions for each step, or nothing if it has none or does not fit.
+struct Length {
+  double all = 0, products = 0, vector = 0;
+};
+std::optional<Length> length_of(const Code& code) {
+  const std::vector<std::string> loop =
+      spills(code) ? std::vector<std::string>() : steady_loop(*code.code_object);
   const auto count = [&](std::string_view start) {
-    return std::ranges::count_if(loop, [&](const std::string& text) { return text.starts_with(start); });
+    const auto all =
+        std::ranges::count_if(loop, [&](const std::string& text) { return text.starts_with(start); });
+    return static_cast<double>(all) / steps_of_steady_loop(code.thread);
   };
-  return count("v_mfma") > 0 && count("v_mfma") == count("v_");
+  if (loop.empty()) return std::nullopt;
+  return Length{count(""), count("v_mfma"), count("v_") - count("v_mfma")};
 }
 
 }  // namespace
@@ -44,21 +60,21 @@ std::string chosen_backend(const std::string& given, const std::string& target) 
   return name;
 }
 
-void generate_amd_code(Code& code, const std::string& backend) {
+void generate_amd_code(Code& code, const lang::Directives& schedule, const std::string& backend) {
   const target::Target& chip = target::find_target(code.target);
-  if (backend == "llvm") return code.compile_llvm(backend::llvm::print(code.thread, chip));
-  compile_directly(code, chip);
+  if (backend == "llvm") return compile_with_llvm(code, schedule, chip);
+  const std::optional<lang::Directives> unrolled =
+      backend::direct::unrolled_by_slots(code.distributed, schedule);
+  if (unrolled) compile_directly(code, *unrolled, chip);
+  if (!code.code_object) compile_directly(code, schedule, chip);
   if (backend == "direct") return;
-  const std::vector<std::string> loop =
-      spills(code) ? std::vector<std::string>() : steady_loop(*code.code_object);
-  if (is_lean(loop)) return;
-  Code other{.target = code.target};
-  other.compile_llvm(backend::llvm::print(code.thread, chip));
-  if (spills(other) || (!loop.empty() && loop.size() <= steady_loop(*other.code_object).size())) return;
-  code.overflow.clear();
-  code.llvm_ir = std::move(other.llvm_ir);
-  code.assembly = std::move(other.assembly);
-  code.code_object = std::move(other.code_object);
+  // LLVM has little to save in a loop of products with no vector arithmetic, so it is not asked.
+  const std::optional<Length> ours = length_of(code);
+  if (ours && ours->products > 0 && ours->vector == 0) return;
+  Code other{code.target, code.schedule, code.tile, code.distributed};
+  compile_with_llvm(other, schedule, chip);
+  if (!spills(other) && (!ours || length_of(other).value_or(Length()).all < ours->all))
+    code = std::move(other);
 }
 
 }  // namespace swell::runtime

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "lang/directives.h"
 #include "runtime/program.h"
 
 namespace swell::runtime {
@@ -10,8 +11,8 @@ namespace swell::runtime {
 /// variable SWELL_BACKEND names for AMD's chips, or else none in particular. A wrong name is an error.
 std::string chosen_backend(const std::string& given, const std::string& target);
 
-/// Compiles the thread IR for an AMD chip. With no back end named, `direct` is taken where its steady loop is
-/// no longer than LLVM's.
-void generate_amd_code(Code& code, const std::string& backend);
+/// Takes the distributed IR to thread IR and to code for an AMD chip. With no back end named, `direct` is
+/// taken where its steady loop is no longer than LLVM's.
+void generate_amd_code(Code& code, const lang::Directives& schedule, const std::string& backend);
 
 }  // namespace swell::runtime

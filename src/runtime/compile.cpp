@@ -68,10 +68,10 @@ std::shared_ptr<Program> build(const Kernel& kernel, const Schedule& schedule,
   program->tile = backend::to_tile_ir(traced, directives, facts_of(traced, options));
   if (chip == nullptr) return program;
   program->distributed = backend::to_distributed_ir(program->tile, directives, *chip);
-  program->thread = backend::to_thread_ir(program->distributed, directives, *chip);
   if (chip->family == target::Family::amd) {
-    runtime::generate_amd_code(*program, options.backend);
+    runtime::generate_amd_code(*program, directives, options.backend);
   } else {
+    program->thread = backend::to_thread_ir(program->distributed, directives, *chip);
     program->assembly = backend::ptx::print(program->thread);
   }
   return program;

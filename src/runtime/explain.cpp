@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "ir/walk.h"
 #include "runtime/ptxas.h"
 #include "runtime/steady_loop.h"
 #include "support/error.h"
@@ -111,11 +110,7 @@ void add_code_object(const Program& program, Explanation& explanation) {
         fmt::format("{} scalar registers are kept in lanes of vector ones", kernel.spilled_sgprs));
   }
   if (const std::vector<std::string> loop = steady_loop(*program.code_object); !loop.empty()) {
-    int steps = 1;
-    ir::walk(program.thread.body, [&](const ir::Op& op) {
-      if (op.code == ir::Opcode::loop) steps = std::max(steps, op.get<ir::Loop>().steps);
-    });
-    explanation.steady_loop = count_instructions(loop, steps);
+    explanation.steady_loop = count_instructions(loop, steps_of_steady_loop(program.thread));
   }
 }
 

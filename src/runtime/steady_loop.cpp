@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backend/llvm/toolchain.h"
+#include "ir/walk.h"
 #include "support/text.h"
 
 namespace swell::runtime {
@@ -138,6 +139,14 @@ std::vector<std::string> steady_loop(const amdgpu::CodeObject& code) {
     if (weight(texts) > weight(best)) best = std::move(texts);
   }
   return best;
+}
+
+int steps_of_steady_loop(const ir::Function& function) {
+  int steps = 1;
+  ir::walk(function.body, [&](const ir::Op& op) {
+    if (op.code == ir::Opcode::loop) steps = std::max(steps, op.get<ir::Loop>().steps);
+  });
+  return steps;
 }
 
 Explanation::SteadyLoop count_instructions(const std::vector<std::string>& loop, int steps) {

@@ -37,8 +37,10 @@ class Named : public AmdTest, public testing::WithParamInterface<std::string> {
     return text;
   }
 
-  /// Every case with parts of one or two steps, under every layout.
+  /// Every case with parts of one or two steps, under every layout. The back ends take turns, and
+  /// another starts for atomic sums.
   static void expect_exact_when_split(const std::string& reduce) {
+    int turn = reduce == "reduce=atomic" ? 1 : 0;
     for (const auto& [side, k, parts, depth] : {std::array{256, 256, 2, 128},
                                                 {256, 512, 4, 128},
                                                 {256, 1024, 4, 128},
@@ -52,13 +54,15 @@ class Named : public AmdTest, public testing::WithParamInterface<std::string> {
       for (const auto& [data, scales] : {std::pair("b_layout=row_major", "scale_layout=row_major"),
                                          {"b_layout=row_major", "scale_layout=shuffled"},
                                          {"b_layout=shuffled", "scale_layout=shuffled"}}) {
-        const GemmSettings chosen =
+        GemmSettings chosen =
             settings({reduce, data, scales, "split_k=" + std::to_string(parts),
                       "tile=128x128x" + std::to_string(depth), "dynamic=M,N,K", "assume=M%128,N%128,K%256"});
+        chosen.backend = ++turn % 2 == 0 ? "direct" : "llvm";
         const Array c = poisoned(f32, {side, side});
         Gemm(Device::open("sim:gfx950"), chosen)
             .run(pack_gemm_a(a, "gfx950", chosen), pack_gemm_b(b, "gfx950", chosen), c);
-        EXPECT_TRUE(c == expected) << side << " x " << k << " in " << parts << ", " << data << ", " << scales;
+        EXPECT_TRUE(c == expected) << side << " x " << k << " in " << parts << ", " << data << ", " << scales
+                                   << ", " << chosen.backend;
       }
     }
   }
@@ -93,13 +97,16 @@ TEST_P(Named, AddsRealPairsAtomically) {
 }
 
 TEST_P(Named, HasItsOwnShapeOfLoop) {
-  const std::string name = GetParam(), loop = steady_loop(compiled({"tile=128x256x256"}));
-  const int steps = name == "asymmetric" ? 2 : 1, barriers = name == "double_buffer" ? 1
-                                                             : name == "ping_pong"   ? 4
-                                                                                     : 2;
+  const CompiledKernel kernel = compiled({"tile=128x256x256"});
+  const std::string& name = GetParam();
+  const std::string loop = steady_loop(kernel);
+  // All but `simple` have two slots, by which the direct back end unrolls them.
+  const int steps = name == "simple" ? 1 : 2, barriers = name == "double_buffer" ? 1
+                                                         : name == "ping_pong"   ? 4
+                                                                                 : 2;
   EXPECT_EQ(occurrences(loop, "v_mfma"), steps * (name == "ping_pong" ? 32 : 64));
   EXPECT_EQ(occurrences(loop, "s_barrier"), steps * barriers);
-  EXPECT_EQ(occurrences(loop, "s_setprio"), name == "double_buffer" || name == "ping_pong" ? 4 : 0);
+  EXPECT_EQ(occurrences(loop, "s_setprio"), name == "double_buffer" || name == "ping_pong" ? 4 * steps : 0);
   if (name != "asymmetric" && name != "four_wave") return;
   EXPECT_EQ(occurrences(loop, "vmcnt(0)"), 0);
 }
@@ -121,9 +128,8 @@ class Damaged {
     const Kernel kernel = kernels::gemm_kernel(problem.a, problem.b, f32);
     const ir::Function tile =
         backend::to_tile_ir(lang::function_of(kernel), directives, {{{"M", 128}, {"N", 128}, {"K", kDepth}}});
-    program_.thread =
-        backend::to_thread_ir(backend::to_distributed_ir(tile, directives, chip), directives, chip);
-    runtime::generate_amd_code(program_, "direct");
+    program_.distributed = backend::to_distributed_ir(tile, directives, chip);
+    runtime::generate_amd_code(program_, directives, "direct");
   }
 
   /// Where the first loop holds `piece`.
@@ -164,12 +170,14 @@ TEST_P(Named, NeedsEachDerivedBarrierAndWait) {
   Damaged kernel(GetParam());
   ASSERT_FALSE(kernel.is_reported(0, 0, ""));
   const std::vector<std::size_t> barriers = kernel.find(kBarrier), waits = kernel.find(kWait);
-  // The barriers around ping_pong's first products are the author's, and only set the pace.
+  // The barriers around the first products of ping_pong's steps are the author's, and only set the pace.
   const std::size_t first = GetParam() == "ping_pong" ? 2 : 0;
   ASSERT_GT(barriers.size(), first);
   ASSERT_GT(waits.size(), 0);
-  for (std::size_t i = first; i < barriers.size(); ++i)
+  for (std::size_t i = 0; i < barriers.size(); ++i) {
+    if (i % 4 < first) continue;
     EXPECT_TRUE(kernel.is_reported(barriers[i], kBarrier.size(), "s_nop 0")) << "barrier " << i;
+  }
   for (const std::size_t wait : waits) {
     const int count = kernel.number_at(wait + kWait.size());
     EXPECT_TRUE(

@@ -1,11 +1,13 @@
 // Schedules for AMD's chips, run in the emulator against `cpu`.
+#include <gmock/gmock.h>
+
 #include <algorithm>
 
+#include "common/devices.h"
 #include "common/errors.h"
 #include "common/kernels.h"
 #include "common/matrices.h"
 #include "common/numbers.h"
-#include "fixture.h"
 #include "gated.h"
 #include "runtime/executor.h"
 #include "swell/gemm.h"
@@ -14,7 +16,9 @@ namespace swell::test {
 namespace {
 
 using testing::HasSubstr;
-using AmdSchedules = AmdTest;
+class AmdSchedules : public DeviceTest {};
+INSTANTIATE_TEST_SUITE_P(, AmdSchedules, testing::Values("sim:gfx950 llvm", "sim:gfx950 direct"),
+                         device_label);
 
 /// Signed e4m3 numbers from 1/2 to 7/2, whose sums are exact, and a scale of its own for each row.
 PackedMatrix exact_fp8(std::int64_t rows, std::int64_t columns, std::uint64_t seed) {
@@ -39,7 +43,7 @@ TensorView some_rows(const PackedMatrix& matrix, std::int64_t first, std::int64_
   return view;
 }
 
-TEST_F(AmdSchedules, FourWaveIsExactOnTheFirstLastAndSomeOtherWorkgroupsOfLargeShapes) {
+TEST_P(AmdSchedules, FourWaveIsExactOnTheFirstLastAndSomeOtherWorkgroupsOfLargeShapes) {
   const Device some = runtime::Access::device_of(runtime::make_emulator("gfx950", [](std::int64_t count) {
     return std::vector<std::int64_t>{0, count * 3 / 7, count * 5 / 8 + 1, count - 1};
   }));
@@ -69,7 +73,7 @@ TEST_F(AmdSchedules, FourWaveIsExactOnTheFirstLastAndSomeOtherWorkgroupsOfLargeS
   }
 }
 
-TEST_F(AmdSchedules, AreExactForLoopsOfAnyLength) {
+TEST_P(AmdSchedules, AreExactForLoopsOfAnyLength) {
   for (const std::vector<std::string>& choice : {std::vector<std::string>{"schedule=four_wave"},
                                                  {"schedule=simple"},
                                                  {"schedule=double_buffer"},
@@ -93,7 +97,7 @@ TEST_F(AmdSchedules, AreExactForLoopsOfAnyLength) {
   }
 }
 
-TEST_F(AmdSchedules, GiveTheSameBitsWithEitherOptimizationOff) {
+TEST_P(AmdSchedules, GiveTheSameBitsWithEitherOptimizationOff) {
   const PackedMatrix a = random_mxfp4(40, 544, 1, 125, 129), b = random_mxfp4(160, 544, 2, 125, 129);
   const Array expected(f32, {40, 160});
   Gemm(Device::open("cpu")).run(a, b, expected);
@@ -105,7 +109,7 @@ TEST_F(AmdSchedules, GiveTheSameBitsWithEitherOptimizationOff) {
   }
 }
 
-TEST_F(AmdSchedules, MaskWideReadsAtRaggedEdgesWithAndWithoutAssumptions) {
+TEST_P(AmdSchedules, MaskWideReadsAtRaggedEdgesWithAndWithoutAssumptions) {
   for (const auto& [k, choice] : {std::pair(512, "assume=M%32,N%32,K%256"),
                                   {288, "assume=none"},
                                   {2880, "assume=none"},
@@ -119,7 +123,7 @@ TEST_F(AmdSchedules, MaskWideReadsAtRaggedEdgesWithAndWithoutAssumptions) {
   }
 }
 
-TEST_F(AmdSchedules, KeepVolatileAndNonTemporalFlags) {
+TEST_P(AmdSchedules, KeepVolatileAndNonTemporalFlags) {
   KernelBuilder builder("flags");
   const Tensor x = builder.input("x", f32, {M, K}), y = builder.output("y", f32, {M, K});
   iterate(K, [&] {
@@ -133,14 +137,14 @@ TEST_F(AmdSchedules, KeepVolatileAndNonTemporalFlags) {
   }
 }
 
-TEST_F(AmdSchedules, RunTheGatedExampleUnchanged) {
+TEST_P(AmdSchedules, RunTheGatedExampleUnchanged) {
   const PackedMatrix w1 = pack_gemm_b(random_mxfp4(72, 544, 1, 120, 123), "gfx950"),
                      w3 = pack_gemm_b(random_mxfp4(72, 544, 3, 124, 129), "gfx950");
   const Numbers x = integers(bf16, {37, 544}, 5, -2, 2), bias = integers(bf16, {72}, 6, -3, 3);
   const auto on = [&](const std::string& device) {
     Array y = poisoned(bf16, {37, 72});
-    run(Device::open(device), examples::gated_kernel(w1.packing()), examples::gated_schedule_gfx(),
-        {{"x", x}, {"w1", w1}, {"w3", w3}, {"bias", bias}, {"y", y}});
+    swell::run(Device::open(device), examples::gated_kernel(w1.packing()), examples::gated_schedule_gfx(),
+               {{"x", x}, {"w1", w1}, {"w3", w3}, {"bias", bias}, {"y", y}});
     return y;
   };
   // The approximate sigmoid may move a result to the next bf16.
@@ -148,7 +152,7 @@ TEST_F(AmdSchedules, RunTheGatedExampleUnchanged) {
     EXPECT_TRUE(close_to(on(device), on("cpu"), 0x1p-7)) << device;
 }
 
-TEST_F(AmdSchedules, TakeTransposedOperandsThroughTransposingReads) {
+TEST_P(AmdSchedules, TakeTransposedOperandsThroughTransposingReads) {
   KernelBuilder builder("transposed");
   const Tensor a = builder.input("a", bf16, {K, M}), b = builder.input("b", bf16, {K, N});
   write(builder.output("c", f32, {M, N}),
@@ -176,7 +180,7 @@ TEST_F(AmdSchedules, TakeTransposedOperandsThroughTransposingReads) {
   }
 }
 
-TEST_F(AmdSchedules, ThatCannotBeMadeRightAreRefused) {
+TEST_P(AmdSchedules, ThatCannotBeMadeRightAreRefused) {
   const auto refusal = [](const Schedule& schedule) {
     return error_of([&] { compile(matmul(), schedule, {"gfx950", {{M, 128}, {N, 128}, {K, 512}}}); });
   };

@@ -11,8 +11,9 @@ namespace {
 
 using ir::Opcode;
 
-// The products that are issued while a read of shared memory is on its way.
-constexpr std::int64_t kReadLead = 6;
+// The products that are issued while a read of shared memory is on its way, and a few more, so that one
+// wait covers several reads.
+constexpr std::int64_t kReadLead = 10;
 
 bool can_move(const ir::Op& op) {
   return op.code == Opcode::direct_load || op.code == Opcode::mfma ||

@@ -66,8 +66,17 @@ void lower_copy(ThreadBuilder& builder, const ir::Op& op, const Expr& slot) {
   const ir::Type array = function.type(op.operands.front());
   const std::vector<std::size_t> order = passes::array_order(buffer);
   const std::int64_t wave_bytes = std::int64_t{function.grid.lanes} * copy.lane_bytes;
+  // Where the next piece follows in global memory too, one wave takes both: they then differ by an immediate.
+  Expr next;
+  for (std::size_t position = 0;
+       const Expr& coordinate : coordinates_at(array, wave_bytes / byte_size(array.element)))
+    next = next + coordinate * buffer.strides[order[position++]] * byte_size(array.element);
+  const bool in_runs =
+      next == wave_bytes && array.bytes() == wave_bytes * function.grid.waves * copy.instructions;
   for (std::int64_t instruction = 0; instruction < copy.instructions; ++instruction) {
-    const Expr start = (builder.wave() + instruction * function.grid.waves) * wave_bytes,
+    const Expr start = (in_runs ? builder.wave() * copy.instructions + instruction
+                                : builder.wave() + instruction * function.grid.waves) *
+                       wave_bytes,
                offset = start + builder.lane() * copy.lane_bytes;
     const std::vector<Expr> local =
         coordinates_at(array, unswizzled(builder, offset, array.layout.swizzle_bytes, copy.lane_bytes) /

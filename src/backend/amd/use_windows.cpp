@@ -75,8 +75,9 @@ void use_window(ir::Op& op, ir::Builder& builder, const ir::ValueSet& running) {
     // LLVM omits a wait state after a wide store whose scalar offset is a register.
     if (steady && op.code != Opcode::store && moving.as_symbol() && (own - moving).range().low >= 0)
       shared = moving;
-    // A direct load would add its immediate to the shared address too.
-    if (op.code != Opcode::direct_load) immediate = own.constant() % kImmediateLimit;
+    immediate = own.constant() % kImmediateLimit;
+    // A direct load adds its immediate to the shared address too, which must not start below 0.
+    if (op.code == Opcode::direct_load && op.indices[1].range().low < immediate) immediate = 0;
   }
   ValueId offset = builder.index(own - shared - immediate);
   if (!op.guards.empty() || op.mask != ir::kNoValue) offset = turn_off(builder, offset, op);

@@ -136,9 +136,10 @@ class AccessSelector {
   }
 
   /// The instruction adds its immediate to both addresses, so copies that lie alike in both share one M0.
+  /// amd::use_windows leaves no constant that exceeds the shared address.
   void direct_copy() {
     const Expr& target = op_.indices[1];
-    const std::int64_t offset = target.range().low >= immediate() ? immediate() : 0;
+    const std::int64_t offset = op_.indices.front().is_constant() ? 0 : immediate();
     Address place = address(offset);
     const Operands sum = {out_.in_scalar(selector_.index(target.variable_part())[0]),
                           constant(target.constant() - offset)};
