@@ -16,7 +16,8 @@ test: triton configure
 
 test-python: build
 	@BUILD_DIR=$(BUILD_DIR) scripts/install-deps.sh torch
-	PYTHONPATH=$(abspath $(BUILD_DIR))/python $(BUILD_DIR)/test-env/bin/python -m pytest -q $(PYTEST_FLAGS)
+	PYTHONDONTWRITEBYTECODE= PYTHONPATH=$(abspath $(BUILD_DIR))/python \
+	  $(BUILD_DIR)/test-env/bin/python -m pytest -q $(PYTEST_FLAGS)
 
 demo: build
 	@scripts/install-deps.sh demo
