@@ -3,69 +3,93 @@
 Importing it loads neither NumPy nor PyTorch; each is loaded when something first needs it.
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
+# The repeated names tell type checkers that they are public.
 from . import _core
 from ._compile import (
-    ArrayFacts,
-    CacheCounts,
-    CompiledKernel,
-    Explanation,
-    JitKernel,
-    cache_counts,
-    cache_directory,
-    compile,
-    jit,
+    ArrayFacts as ArrayFacts,
+    CacheCounts as CacheCounts,
+    CompiledKernel as CompiledKernel,
+    Explanation as Explanation,
+    JitKernel as JitKernel,
+    cache_counts as cache_counts,
+    cache_directory as cache_directory,
+    compile as compile,
+    jit as jit,
 )
-from ._control import branch, iterate, repeat, when
-from ._errors import Error, Fault, InputError, InternalError
-from ._gemm import gemm
-from ._kernel import Encoding, Kernel, Part, Tensor, in_place, kernel
-from ._matrix import PackedMatrix, Packing
+from ._control import branch as branch, iterate as iterate, repeat as repeat, when as when
+from ._errors import Error as Error, Fault as Fault, InputError as InputError, InternalError as InternalError
+from ._gemm import gemm as gemm
+from ._kernel import (
+    Encoding as Encoding,
+    Kernel as Kernel,
+    Part as Part,
+    Tensor as Tensor,
+    in_place as in_place,
+    kernel as kernel,
+)
+from ._matrix import PackedMatrix as PackedMatrix, Packing as Packing
 from ._operations import (
-    bitcast,
-    block_scaled,
-    broadcast,
-    cast,
-    ceil_div,
-    divide,
-    exp,
-    exp2,
-    extent,
-    full,
-    local_position,
-    log2,
-    max,
-    maximum,
-    min,
-    minimum,
-    mma,
-    named,
-    origin,
-    position,
-    reciprocal,
-    remainder,
-    scaled,
-    select,
-    sigmoid,
-    size,
-    sqrt,
-    sum,
-    tile_size,
-    zeros,
+    bitcast as bitcast,
+    block_scaled as block_scaled,
+    broadcast as broadcast,
+    cast as cast,
+    ceil_div as ceil_div,
+    divide as divide,
+    exp as exp,
+    exp2 as exp2,
+    extent as extent,
+    full as full,
+    local_position as local_position,
+    log2 as log2,
+    max as max,
+    maximum as maximum,
+    min as min,
+    minimum as minimum,
+    mma as mma,
+    named as named,
+    origin as origin,
+    position as position,
+    reciprocal as reciprocal,
+    remainder as remainder,
+    scaled as scaled,
+    select as select,
+    sigmoid as sigmoid,
+    size as size,
+    sqrt as sqrt,
+    sum as sum,
+    tile_size as tile_size,
+    zeros as zeros,
 )
-from ._quantize import dequantize, pack, quantize, save, unpack, wrap
-from ._schedule import Schedule, Work
-from ._tensors import atomic_add, read, shared_tensor, shared_view, write
-from ._values import Assumption, Dim, Index, Tile, dims
+from ._quantize import (
+    dequantize as dequantize,
+    pack as pack,
+    quantize as quantize,
+    save as save,
+    unpack as unpack,
+    wrap as wrap,
+)
+from ._schedule import Schedule as Schedule, Work as Work
+from ._tensors import (
+    atomic_add as atomic_add,
+    read as read,
+    shared_tensor as shared_tensor,
+    shared_view as shared_view,
+    write as write,
+)
+from ._values import Assumption as Assumption, Dim as Dim, Index as Index, Tile as Tile, dims as dims
 
 if TYPE_CHECKING:
-    from ._checkpoint import Checkpoint
-    from ._linear import Linear, warm_up
-    from ._load import load_model
-    from ._models import quantize_model
-    from ._parallel import ColumnParallelLinear, RowParallelLinear
+    from ._checkpoint import Checkpoint as Checkpoint
+    from ._linear import Linear as Linear, warm_up as warm_up
+    from ._load import load_model as load_model
+    from ._models import quantize_model as quantize_model
+    from ._parallel import (
+        ColumnParallelLinear as ColumnParallelLinear,
+        RowParallelLinear as RowParallelLinear,
+    )
 
 __version__ = _core.version
 
@@ -94,4 +118,5 @@ if not TYPE_CHECKING:
         return value
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_LAZY})
+        # help() fetches every name, which without PyTorch would fail.
+        return sorted({*globals(), *(_LAZY if importlib.util.find_spec("torch") else ["Checkpoint"])})

@@ -5,6 +5,7 @@ import ast
 import json
 import os
 import runpy
+import signal
 import sys
 import tempfile
 import traceback
@@ -137,6 +138,7 @@ def main() -> int:
     program = Path(__file__).parent / "bin" / "swell"
     if not any(".py:" in each for each in arguments) and program.exists():
         os.environ.setdefault("SWELL_LLVM_COMPONENT", str(program.parents[1] / "libswell_llvm.so"))
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         os.execv(program, [str(program), *arguments])
     try:
         _run_command(_parse(arguments))

@@ -1,7 +1,6 @@
 """The C++ module. It is private: python/bindings defines it, and the other modules wrap it."""
 
-from collections.abc import Callable as _Function
-from collections.abc import Sequence
+from collections.abc import Callable as _Function, Sequence
 from typing import Any, TypeAlias, overload
 
 _Operand: TypeAlias = Tile | Index | int | float
