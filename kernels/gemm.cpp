@@ -46,6 +46,9 @@ GemmProblem problem_of(const std::string& target, const GemmSettings& settings, 
       refuse("{} is {}, and a size must be from 0 to {}", dim.name(), size, kMaxSize);
     size_of(problem, dim) = size;
   }
+  // MX formats promise f32 sums, in whatever layout they come.
+  const bool stays_wide = is_mx(b.format) && settings.accumulate == Accumulate::precise;
+  problem.accumulate = stays_wide ? Accumulate::exact : settings.accumulate;
   problem.schedule = settings.schedule;
   problem.tile = settings.tile;
   problem.waves = settings.waves;
@@ -110,6 +113,7 @@ std::int64_t known_k_multiple(const GemmProblem& problem, const GemmSettings& se
 Schedule schedule_for(GemmProblem problem, const GemmSettings& settings, const std::vector<Dim>& dynamic) {
   problem.k_multiple = known_k_multiple(problem, settings, dynamic);
   Schedule schedule = kernels::gemm_schedule(problem);
+  if (problem.target == "sm_90a") schedule.accumulate(problem.accumulate);
   schedule.coalesce(settings.coalesce).linearize(settings.linearize);
   if (settings.assume) {
     assume_all(schedule, problem, *settings.assume);

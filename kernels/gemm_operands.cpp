@@ -10,7 +10,8 @@ namespace {
 using Choice = std::optional<GemmLayout>;
 
 bool holds_its_scales(DataLayout layout) {
-  return layout == DataLayout::sm90_native || layout == DataLayout::sm90_native_wide;
+  return layout == DataLayout::sm90_native || layout == DataLayout::sm90_native_wide ||
+         layout == DataLayout::sm90_native_fp8;
 }
 
 bool has_scale_layout(const Packing& packing) {
@@ -49,7 +50,8 @@ Packing laid_out(const PackedMatrix& matrix, const OperandSettings& operand, con
   packing.layout = data_layout(operand.layout);
   if (!names_one(operand.layout)) {
     // `cpu` takes a chip's layout, so that it checks the very bytes that the chip reads.
-    const DataLayout native = native_layout(target == "cpu" ? "sm_90a" : target, matrix);
+    const DataLayout native =
+        native_layout(target == "cpu" ? "sm_90a" : target, matrix, operand.product_bits);
     // Where that has no array of scales, a layout for them alone means row-major data.
     if (operand.layout || !holds_its_scales(native) || !names_one(operand.scale_layout))
       packing.layout = native;
@@ -133,13 +135,17 @@ OperandSettings a_settings(const GemmSettings& settings) {
 }
 
 OperandSettings b_settings(const GemmSettings& settings) {
-  return {"b",
-          settings.b,
-          settings.b_layout,
-          settings.b_scale_layout,
-          settings.b_scale_layout ? settings.b_scale_layout : settings.scale_layout,
-          settings.b_scales,
-          settings.b_scales ? settings.b_scales : settings.scales};
+  return {
+      "b",
+      settings.b,
+      settings.b_layout,
+      settings.b_scale_layout,
+      settings.b_scale_layout ? settings.b_scale_layout : settings.scale_layout,
+      settings.b_scales,
+      settings.b_scales ? settings.b_scales : settings.scales,
+      settings.accumulate == Accumulate::fast && (settings.a == Format::e4m3 || settings.a == Format::e5m2)
+          ? 8
+          : 16};
 }
 
 Packing packing_for(const OperandSettings& operand, const std::string& target) {

@@ -15,6 +15,8 @@ struct OperandSettings {
   std::optional<Format> format;
   std::optional<GemmLayout> layout, own_scale_layout, scale_layout;
   std::optional<Scaling> own_scaling, scaling;
+  /// As native_layout takes it.
+  int product_bits = 16;
 
   /// The scales that it has in `stored_as`: none, unless that is an 8-bit float.
   Scaling scaling_in(Format stored_as) const;

@@ -32,6 +32,7 @@ std::int64_t batch_bucket(const GemmProblem& problem) {
 
 Schedule gemm_schedule(const GemmProblem& problem) {
   if (problem.target.starts_with("gfx")) return gemm_schedule_gfx(problem);
+  if (has_fp8_products(problem)) return gemm_schedule_sm_90a_fp8(problem);
   if (problem.target != "cpu") return gemm_schedule_sm_90a(problem);
   const std::int64_t rows = std::min<std::int64_t>(batch_bucket(problem), 256);
   return tiled(problem.tile.value_or(std::array<std::int64_t, 3>{rows, 256, 256}));

@@ -22,6 +22,7 @@ struct GemmProblem {
   std::int64_t k_multiple = 1;
   /// Whether every array of a and b has rows of neighbouring elements, aligned to 16 bytes or dense.
   bool regular_operands = true;
+  Accumulate accumulate = Accumulate::precise;
 
   /// These are as in GemmSettings.
   std::optional<std::string> schedule;
@@ -36,6 +37,10 @@ Schedule gemm_schedule(const GemmProblem& problem);
 /// The same for one target.
 Schedule gemm_schedule_sm_90a(const GemmProblem& problem);
 Schedule gemm_schedule_gfx(const GemmProblem& problem);
+
+/// Whether sm_90a multiplies the operands in 8 bits, and the schedule for that.
+bool has_fp8_products(const GemmProblem& problem);
+Schedule gemm_schedule_sm_90a_fp8(const GemmProblem& problem);
 
 /// The bits that one number of the data takes.
 int bits_of(const Packing& packing);

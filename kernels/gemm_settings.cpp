@@ -104,6 +104,9 @@ const std::vector<Key>& keys() {
     const auto layout = [layouts](const std::string& text) {
       return static_cast<GemmLayout>(std::ranges::find(layouts, text) - layouts.begin());
     };
+    const auto accumulation = [](const std::string& text) {
+      return text == "fast" ? Accumulate::fast : text == "exact" ? Accumulate::exact : Accumulate::precise;
+    };
     const auto is_on = [](const std::string& text) { return text == "on"; };
     const auto same = [](const std::string& text) { return text; };
     const auto scalar = [](const std::string& text) { return storage_type(parse_format(text)); };
@@ -144,7 +147,7 @@ const std::vector<Key>& keys() {
          into(&S::instruction, [](auto& text) { return std::stoi(text); })},
         {"split_k", {"a positive number"}, {}, into(&S::split_k, positive_number), true},
         {"reduce", reductions, {}, into(&S::reduce, reduction)},
-        {"accumulate", {"precise"}, {"fast"}},
+        {"accumulate", {"precise", "fast", "exact"}, {}, into(&S::accumulate, accumulation)},
         {"assume", {"none, or as M%32,N%32,K%256"}, {}, store_assume, true},
         {"dynamic", {"none, or some of M,N,K"}, {}, store_dynamic, true},
         {"batch_invariant", {"off"}, {"on"}},

@@ -28,6 +28,8 @@ enum class DataLayout : std::uint8_t {
   sm90_native,
   /// The same with the scale bytes unchanged: slower, and right for any scales.
   sm90_native_wide,
+  /// For its 8-bit products: MXFP4 that decodes to e4m3, for rows whose scale bytes are at most 11 apart.
+  sm90_native_fp8,
 };
 
 /// Where the scales of an MX format lie. The native data layouts hold their own and ignore this.

@@ -39,6 +39,8 @@ struct GemmSettings {
   std::optional<Reduction> reduce;
   /// The rows of the matrix instruction on AMD's chips: 16 or 32.
   std::optional<int> instruction;
+  /// Only with `fast` may MXFP4 weights go through 8-bit products with short sums.
+  Accumulate accumulate = Accumulate::precise;
   bool coalesce = true, linearize = true;
   /// As in CompileOptions.
   std::string backend;

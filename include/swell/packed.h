@@ -58,8 +58,9 @@ PackedMatrix pack(const PackedMatrix& matrix, DataLayout layout,
 /// The same matrix with row-major data and scales: the bytes that it was packed from.
 PackedMatrix unpack(const PackedMatrix& matrix);
 
-/// The fastest layout on `target` (a chip, or "cpu") that is right for these numbers.
-DataLayout native_layout(std::string_view target, const PackedMatrix& matrix);
+/// The fastest layout on `target` (a chip, or "cpu") that is right for these numbers, in products of
+/// 16 or of 8 bits.
+DataLayout native_layout(std::string_view target, const PackedMatrix& matrix, int product_bits = 16);
 
 /// The fastest layout on `target` for MX scales that are an array of their own.
 ScaleLayout native_scale_layout(std::string_view target);

@@ -16,6 +16,13 @@ enum class Memory : std::uint8_t { shared, registers };
 /// The waves that do a piece of work: those that compute, or producers that do nothing else.
 enum class Role : std::uint8_t { all, producer };
 
+/// What becomes of products of 8-bit floats on a chip whose instructions for them keep only 14 bits of a sum.
+enum class Accumulate : std::uint8_t {
+  precise,  ///< Those instructions sum at most 128 products, and their results are added in f32.
+  fast,     ///< They keep the whole sum.
+  exact,    ///< They are not used. The operands are widened, and all sums are f32 sums.
+};
+
 /// How a value gets from where it is made to where it is used.
 struct Staging {
   Memory into = Memory::shared;
@@ -133,6 +140,9 @@ class Schedule {
 
   /// Picks the matrix instructions with this many rows, where the chip has a choice.
   Schedule& instruction(int rows, Location location = std::source_location::current());
+
+  /// `precise` by default. It is the one directive that changes more than the order of sums.
+  Schedule& accumulate(Accumulate mode);
 
   /// Gives each of the chip's dies, which have caches of their own, neighbouring tiles.
   Schedule& spread_over_dies(bool on = true);

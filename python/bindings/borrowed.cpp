@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "formats/parts.h"
 #include "support/error.h"
 
 namespace swell::python {
@@ -65,8 +66,7 @@ nb::handle interned(const char* name) { return PyUnicode_InternFromString(name);
 
 /// The parts of a matrix may come as integers of their size, which `Module.to` leaves alone.
 void restore_types(const Packing& packing, std::vector<ArrayView>& parts) {
-  const bool in_words =
-      packing.layout == DataLayout::sm90_native || packing.layout == DataLayout::sm90_native_wide;
+  const bool in_words = is_sm90_layout(packing.layout);
   for (ArrayView& part : parts) {
     const Scalar data = in_words ? u32 : storage_type(packing.format);
     const Scalar type = &part == parts.data() ? data : is_mx(packing.format) && !in_words ? u8 : f32;

@@ -79,9 +79,11 @@ void bind_matrices(nb::module_& module) {
   });
   module.def("pack", [](nb::handle operand, nb::handle names) {
     return give_unlocked([matrix = matrix_of(operand), to = packing_of(names)] {
-      // Whether the faster of the two holds these numbers shows only now.
-      const DataLayout layout =
-          to.layout == DataLayout::sm90_native ? native_layout("sm_90a", matrix) : to.layout;
+      // Whether the faster layout holds these numbers shows only now.
+      const bool for_fp8 = to.layout == DataLayout::sm90_native_fp8;
+      const DataLayout layout = for_fp8 || to.layout == DataLayout::sm90_native
+                                    ? native_layout("sm_90a", matrix, for_fp8 ? 8 : 16)
+                                    : to.layout;
       return pack(matrix, layout, to.scale_layout);
     });
   });

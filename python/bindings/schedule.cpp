@@ -86,6 +86,8 @@ void bind_schedule(nb::module_& module) {
       .def("stagger", [](Schedule& schedule, bool on) { schedule.stagger(on, here()); })
       .def("interleave", [](Schedule& schedule, int products, int global,
                             int shared) { schedule.interleave(Ratio{products, global, shared}, here()); })
+      .def("accumulate",
+           [](Schedule& schedule, int mode) { schedule.accumulate(static_cast<Accumulate>(mode)); })
       .def("assume", [](Schedule& schedule, const std::string& dim, std::int64_t divisor,
                         std::int64_t remainder) { schedule.assume({Dim(dim), divisor, remainder}, here()); })
       .def("stage", [](Schedule& schedule, const Names& names, bool into_registers, int ahead,

@@ -218,7 +218,7 @@ def _(parts: list[Tensor], packing: str, shape: list[int], wanted: str) -> list[
 def _static_packing(word: str, device: Any, target: str | None, layout: str, scale_layout: str | None) -> str:
     """A graph's shapes cannot depend on the numbers, so on sm_90a it takes the layout that holds any."""
     packing = packing_named(_packing(word), device, target, layout, scale_layout)
-    if packing.layout == "sm90_native" and _word(packing) != word:
+    if packing.layout in ("sm90_native", "sm90_native_fp8") and _word(packing) != word:
         packing = packing._replace(layout="sm90_native_wide")
     return _word(packing)
 

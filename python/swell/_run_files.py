@@ -50,7 +50,8 @@ def _from_file(kernel: Kernel, outputs: list[str], sizes: dict[str, int], option
         if isinstance(packing, Packing) and stored[name]:
             value = adopt_matrix(file.load_packed(name), None)
         elif isinstance(packing, Packing):
-            suffix = "_row_scale" if options.packed and packing.layout == "sm90_native" else "_scale"
+            by_row = packing.layout in ("sm90_native", "sm90_native_fp8")
+            suffix = "_row_scale" if options.packed and by_row else "_scale"
             scales = _arrays.adopt(file.load(name + suffix), None) if name + suffix in stored else None
             given = packing if options.packed else Packing(packing.format, scaling=packing.scaling)
             shape = None if given.layout == "row_major" else _shape_of(name, declared, sizes)

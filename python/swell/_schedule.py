@@ -192,6 +192,15 @@ class Schedule:
         """Raises a wave's priority while it multiplies."""
         return self._flag("prioritize_products", on)
 
+    def accumulate(self, mode: str) -> "Schedule":
+        """How sm_90a sums products of 8-bit floats: "precise", "fast" or "exact"."""
+        # In the order of swell::Accumulate.
+        modes = ("precise", "fast", "exact")
+        if mode not in modes:
+            raise mistake(f"`mode` is {mode!r}; the choices are {', '.join(modes)}")
+        self._handle.accumulate(modes.index(mode))
+        return self
+
     def spread_over_dies(self, on: bool = True) -> "Schedule":
         """Gives each of the chip's dies neighbouring tiles."""
         return self._flag("spread_over_dies", on)

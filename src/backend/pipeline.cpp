@@ -25,6 +25,7 @@
 #include "passes/peel_ragged_steps.h"
 #include "passes/pipeline_loops.h"
 #include "passes/place_code.h"
+#include "passes/promote_sums.h"
 #include "passes/prune_guards.h"
 #include "passes/remove_dead_code.h"
 #include "passes/resolve_conversions.h"
@@ -60,7 +61,7 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
   choose_instructions(function, schedule, target);
   remove_dead_code(function);
   divide_tiles(function, schedule);
-  hoist_factors(function, target);
+  hoist_factors(function, schedule, target);
   remove_dead_code(function);
   peel_ragged_steps(function);
   prune_guards(function);
@@ -78,6 +79,7 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
 
   cut_products(function, schedule, target);
   remove_dead_code(function);
+  promote_sums(function, schedule, target);
   pipeline_loops(function, schedule, target);
   remove_dead_code(function);
   order_phases(function, schedule);
@@ -93,6 +95,7 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
 ir::Function to_thread_ir(ir::Function function, const lang::Directives& schedule,
                           const target::Target& target) {
   const bool is_amd = target.family == target::Family::amd;
+  if (target.swaps_lanes && schedule.coalesce) amd::widen_stores(function);
   (is_amd ? amd::lower : ptx::lower)(function, target);
   simplify(function);
   ir::verify(function, "lowering");

@@ -18,8 +18,8 @@ constexpr std::array kStorageTypes = {Scalar::bf16, Scalar::f16,  Scalar::f32,  
                                       Scalar::e4m3, Scalar::e5m2, Scalar::e4m3fnuz, Scalar::e4m3};
 constexpr auto kScalings =
     std::to_array<std::string_view>({"none", "tensor", "row", "row_block128", "block128"});
-constexpr auto kDataLayouts =
-    std::to_array<std::string_view>({"row_major", "shuffled", "k_major", "sm90_native", "sm90_native_wide"});
+constexpr auto kDataLayouts = std::to_array<std::string_view>(
+    {"row_major", "shuffled", "k_major", "sm90_native", "sm90_native_wide", "sm90_native_fp8"});
 constexpr auto kScaleLayouts = std::to_array<std::string_view>({"row_major", "shuffled"});
 constexpr auto kScaleRules = std::to_array<std::string_view>({"floor", "rceil", "even"});
 

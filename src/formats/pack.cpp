@@ -111,13 +111,14 @@ PackedMatrix unpack(const PackedMatrix& matrix) {
   return permute_parts(matrix, row_major_of(matrix.packing()));
 }
 
-DataLayout native_layout(std::string_view target, const PackedMatrix& matrix) {
+DataLayout native_layout(std::string_view target, const PackedMatrix& matrix, int product_bits) {
   const Format format = matrix.packing().format;
   if (prefers_shuffled(target)) {
     return format == Format::bf16 || format == Format::f16 ? DataLayout::row_major : DataLayout::shuffled;
   }
   if (target == "cpu" || format != Format::mxfp4) return DataLayout::row_major;
-  if (!is_row_major(matrix.packing())) return native_layout(target, unpack(matrix));
+  if (!is_row_major(matrix.packing())) return native_layout(target, unpack(matrix), product_bits);
+  if (product_bits == 8 && !sm90_native_fp8_obstacle(matrix)) return DataLayout::sm90_native_fp8;
   return sm90_native_obstacle(matrix) ? DataLayout::sm90_native_wide : DataLayout::sm90_native;
 }
 

@@ -39,6 +39,7 @@ PartSpec data_spec(const Packing& packing, std::int64_t rows, std::int64_t colum
       return {kDataSuffix, type, {ceil_div(row_bytes, kSlabBytes), rows, kSlabBytes / element_bytes}};
     case DataLayout::sm90_native:
     case DataLayout::sm90_native_wide:
+    case DataLayout::sm90_native_fp8:
       return {kDataSuffix,
               Scalar::u32,
               {ceil_div(rows, kChunkRows), ceil_div(columns, kChunkColumns), kChunkLines, kLineWords}};
@@ -64,7 +65,7 @@ Shape scale_shape(Scaling scaling, std::int64_t rows, std::int64_t columns) {
 std::vector<PartSpec> part_specs(const Packing& packing, std::int64_t rows, std::int64_t columns) {
   check_sizes(packing, rows, columns);
   std::vector<PartSpec> specs = {data_spec(packing, rows, columns)};
-  if (packing.layout == DataLayout::sm90_native) {
+  if (packing.layout == DataLayout::sm90_native || packing.layout == DataLayout::sm90_native_fp8) {
     specs.push_back({kRowScaleSuffix, Scalar::f32, {rows}});
   } else if (packing.scaling != Scaling::none) {
     specs.push_back({kScaleSuffix, Scalar::f32, scale_shape(packing.scaling, rows, columns)});
@@ -85,9 +86,7 @@ std::int64_t row_byte_size(Format format, std::int64_t columns) {
   return format == Format::mxfp4 ? columns / 2 : columns * byte_size(storage_type(format));
 }
 
-bool is_sm90_layout(DataLayout layout) {
-  return layout == DataLayout::sm90_native || layout == DataLayout::sm90_native_wide;
-}
+bool is_sm90_layout(DataLayout layout) { return layout >= DataLayout::sm90_native; }
 
 Packing row_major_of(const Packing& packing) {
   return {.format = packing.format, .scaling = packing.scaling};

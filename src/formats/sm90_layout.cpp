@@ -4,17 +4,11 @@
 #include <cmath>
 #include <utility>
 
-#include "formats/parts.h"
+#include "formats/sm90_blocks.h"
 #include "support/error.h"
-#include "support/sizes.h"
-#include "support/threads.h"
 
 namespace swell {
 namespace {
-
-constexpr std::int64_t kChunkWords = kChunkLines * kLineWords;
-constexpr std::int64_t kCodeWords = kChunkWords - kLineWords;
-constexpr std::int64_t kChunkBlocks = kChunkColumns / kMxBlockElements;
 
 // sm90_native stores s + kScaleOffset - shift. The offset undoes the 2^-126 that a code has when its bits
 // are read as a bf16, and a row's shift keeps the sum below NaN's byte.
@@ -42,55 +36,10 @@ std::uint8_t extract_codes(std::uint32_t word, int slot) {
   return static_cast<std::uint8_t>(codes | codes >> 12);
 }
 
-/// Where one block of one row lies in the packed data.
-struct BlockPlace {
-  std::int64_t first_word;
-  int first_slot;
-  std::int64_t scale_byte;
-
-  /// The word and the slot of the block's byte `k`.
-  std::int64_t word(int k) const { return first_word + k % 4 * 4 + k / 8; }
-  int slot(int k) const { return first_slot + k % 8 / 4 * 2; }
-};
-
-/// Calls `visit(row, block, place)` for every block; `block` counts through the whole matrix.
-/// Rows that share words go to one thread.
-template <class Visit>
-void for_each_block(const PackedMatrix& matrix, Visit visit) {
-  const std::int64_t row_blocks = matrix.columns() / kMxBlockElements;
-  const std::int64_t row_chunks = ceil_div(row_blocks, kChunkBlocks);
-  if (row_blocks == 0) return;
-  parallel_for_ranges(matrix.rows(), kChunkRows, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t row = begin; row < end; ++row) {
-      const std::int64_t n = row - begin;
-      const int slot = static_cast<int>(n % 16 / 8);
-      for (std::int64_t block = 0; block < row_blocks; ++block) {
-        const std::int64_t chunk_word = (row / kChunkRows * row_chunks + block / kChunkBlocks) * kChunkWords;
-        const std::int64_t half = block % kChunkBlocks;
-        const std::int64_t scale_word = chunk_word + kCodeWords + n / 16 * 8 + n % 8;
-        const BlockPlace place = {chunk_word + n / 16 * 128 + n % 8 * 16 + 2 * half, slot,
-                                  4 * scale_word + 2 * slot + half};
-        visit(row, row * row_blocks + block, place);
-      }
-    }
-  });
-}
-
-std::span<const std::uint8_t> scales_of_row(const PackedMatrix& row_major, std::int64_t row) {
-  const std::int64_t row_blocks = row_major.columns() / kMxBlockElements;
-  return row_major.part(kScaleSuffix).as<std::uint8_t>().subspan(row * row_blocks, row_blocks);
-}
-
 int row_shift(std::span<const std::uint8_t> scales) {
   int largest = kLargestUnshiftedScale;
   for (const int scale : scales) largest = std::max(largest, scale);
   return largest - kLargestUnshiftedScale;
-}
-
-bool is_all_zeros(const PackedMatrix& row_major, std::int64_t block) {
-  const auto bytes =
-      row_major.part(kDataSuffix).as<std::uint8_t>().subspan(block * kMxfp4BlockBytes, kMxfp4BlockBytes);
-  return std::ranges::all_of(bytes, [](std::uint8_t codes) { return (codes & 0x77) == 0; });
 }
 
 /// What sm90_native added to each row's scale bytes.
@@ -128,6 +77,7 @@ std::optional<std::string> sm90_native_obstacle(const PackedMatrix& row_major) {
 }
 
 PackedMatrix pack_sm90(const PackedMatrix& row_major, DataLayout layout) {
+  if (layout == DataLayout::sm90_native_fp8) return pack_sm90_fp8(row_major);
   const Packing packing = {row_major.packing().format, layout};
   std::vector<Array> arrays = zeroed_parts(packing, row_major.rows(), row_major.columns());
   std::vector<int> scale_offsets;
@@ -156,6 +106,7 @@ PackedMatrix pack_sm90(const PackedMatrix& row_major, DataLayout layout) {
 }
 
 PackedMatrix unpack_sm90(const PackedMatrix& packed) {
+  if (packed.packing().layout == DataLayout::sm90_native_fp8) return unpack_sm90_fp8(packed);
   const Packing packing = {packed.packing().format};
   std::vector<Array> arrays = zeroed_parts(packing, packed.rows(), packed.columns());
   const bool is_shifted = packed.packing().layout == DataLayout::sm90_native;

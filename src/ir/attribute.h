@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -170,11 +171,15 @@ struct MatrixDescriptor {
   bool transposed = false;
 };
 
-/// `wgmma.m64nNk16.f32`, adding to its accumulator.
+/// `wgmma.m64nNk16.f32`, or k32 for 8-bit floats.
 struct Wgmma {
   Scalar element = Scalar::bf16;
   int n = 0;
   MatrixDescriptor a, b;
+  /// Where b is the other 8-bit float.
+  std::optional<Scalar> b_element;
+  /// It does not read its accumulator, which is zero.
+  bool overwrites = false;
 };
 
 struct Mfma {

@@ -137,6 +137,17 @@ std::uint64_t evaluate(Opcode code, Scalar result_type, Scalar operand_type,
   const std::uint64_t a = operands.front(), b = operands.back();
   switch (code) {
     case Opcode::select: return a != 0 ? operands[1] : b;
+    case Opcode::multiply_add: {
+      const auto number = [&](int i) {
+        return std::bit_cast<float>(static_cast<std::uint32_t>(operands[i]));
+      };
+      return rounded(Scalar::f32, std::fma(number(0), number(1), number(2)));
+    }
+    case Opcode::permute_bytes: {
+      std::uint64_t word = 0;
+      for (int i = 0; i < 4; ++i) word |= ((a | operands[1] << 32) >> 8 * (b >> 4 * i & 7) & 0xFF) << 8 * i;
+      return word;
+    }
     case Opcode::cast: return convert(result_type, operand_type, a);
     case Opcode::bitcast: return a;
     case Opcode::equal:

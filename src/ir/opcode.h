@@ -35,12 +35,16 @@ enum class Opcode : std::uint8_t {
   negate,
   absolute,
   square_root,
-  exp2,        ///< These three take f32, and are approximate on a GPU.
-  log2,        ///<
-  reciprocal,  ///<
-  select,      ///< (condition, if_true, if_false)
-  cast,        ///< A float becomes an integer toward zero, saturating, and NaN gives 0. Booleans are 0 and 1.
-  bitcast,     ///< The same bits as another type of the same size.
+  exp2,          ///< These three take f32, and are approximate on a GPU.
+  log2,          ///<
+  reciprocal,    ///<
+  multiply_add,  ///< (a, b, c) a * b + c in f32. It ends a short sum, and is not moved past the next product.
+  /// (low, high, selectors) All u32. Byte i is the one of the first two's eight that nibble i, below 8,
+  /// names.
+  permute_bytes,
+  select,   ///< (condition, if_true, if_false)
+  cast,     ///< A float becomes an integer toward zero, saturating, and NaN gives 0. Booleans are 0 and 1.
+  bitcast,  ///< The same bits as another type of the same size.
 
   /// Tile levels: (memory) [one for each axis of the memory] {Access}. Elements that are off read as zero.
   /// Thread level: () [byte address] {Access}, aligned to the size of the value.
@@ -120,6 +124,10 @@ enum class Opcode : std::uint8_t {
   /// their
   /// memory accesses.
   barrier,
+  /// (x, y) {Bits: 16 or 32} Words, as a pair. A lane with that bit in its number gives its x for the y of
+  /// the
+  /// lane without. In distributed IR: (tile) [how many registers lie from each x to its y].
+  swap_lanes,
 
   // Thread IR.
 

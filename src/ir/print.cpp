@@ -88,7 +88,11 @@ struct AttributePrinter {
                        number(mfma.scale_bytes[1], "b_scale_byte"));
   }
   std::string operator()(const Wgmma& wgmma) const {
-    return fmt::format(" {} n={}{}{}", to_string(wgmma.element), wgmma.n,
+    return fmt::format(" {}{} n={}{}{}{}", to_string(wgmma.element),
+                       wgmma.b_element.value_or(wgmma.element) == wgmma.element
+                           ? ""
+                           : fmt::format(" {}", to_string(*wgmma.b_element)),
+                       wgmma.n, flag(wgmma.overwrites, "overwrites"),
                        flag(wgmma.a.transposed, "transposed_a"), flag(wgmma.b.transposed, "transposed_b"));
   }
 };

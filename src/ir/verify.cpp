@@ -117,7 +117,7 @@ class Verifier {
       if (part.kind != Type::Kind::tile || part.axes.empty()) return;
       require(std::ranges::all_of(part.axes, [&](const Axis& axis) { return whole.has_dim(axis.dim); }), op,
               "uses a tile with a dimension that it lacks");
-      require(function_.level == Level::tile ||
+      require(function_.level == Level::tile || part.layout == whole.layout ||
                   layout::same_threads(part.layout, layout::project(whole.layout, part.axes)),
               op, "uses a tile that other threads hold");
     });

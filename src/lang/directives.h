@@ -37,6 +37,7 @@ struct Directives {
   bool drain = true;
   int persistent = 0;
   bool overlap_products = false;
+  Accumulate accumulate = Accumulate::precise;
   bool coalesce = true;
   bool linearize = true;
 };

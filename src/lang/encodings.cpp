@@ -1,4 +1,5 @@
 // The built-in formats and layouts, written as a user would write them. docs/formats.md has the formulas.
+#include "formats/parts.h"
 #include "lang/narrow.h"
 #include "support/error.h"
 #include "swell/encoding.h"
@@ -118,17 +119,36 @@ Encoding mxfp4_sm90(bool any_scales) {
   return {"mxfp4", {1, kBlock}, parts, decode};
 }
 
+Encoding mxfp4_sm90_fp8() {
+  Encoding encoding = mxfp4_sm90(false);
+  encoding.decode = [](const PartReader& read_part, const Indices& at) {
+    const Index n = at[0] % 64, k = at[1] % 64, lower = n % 16 / 8, block = k / kBlock,
+                half = k % kBlock / 16;
+    const auto read_word = [&](const Index& line, const Index& word) {
+      return read_part(kData, {at[0] / 64, at[1] / 64, line, word});
+    };
+    const Tile codes = read_word(n / 16 * 4 + n % 8 / 2, n % 2 * 16 + k % 16 / 4 * 4 + block * 2 + lower);
+    // The eight magnitudes in e4m3, with the block's exponent added to all but zero.
+    const Tile exponent = (read_word(16, n / 16 * 8 + n % 8) >> (lower * 16 + block * 8)) & 0xFF;
+    const Tile small = exponent * 0x08080800 + 0x14100800, large = exponent * 0x08080808 + 0x24201C18;
+    const Tile four = lang::permute_bytes(small, large, (codes & 0x77777777) >> (half * 16)) |
+                      ((codes << (half * 4)) & 0x80808080);
+    return scaled(bitcast(cast(four >> (k % 4 * 8), u8), Scalar::e4m3), read_part(kScales, {at[0]}));
+  };
+  return encoding;
+}
+
 }  // namespace
 
 Encoding encoding_of(const Packing& packing) {
-  const bool native =
-      packing.layout == DataLayout::sm90_native || packing.layout == DataLayout::sm90_native_wide;
+  const bool native = is_sm90_layout(packing.layout);
   if (native && packing.format != Format::mxfp4)
     fail("the native layouts of sm_90a hold only mxfp4; use row_major");
   if (packing.scaling != Scaling::none && !is_fp8(packing.format)) {
     fail("{} takes no {} scales; only 8-bit floats do", to_string(packing.format),
          to_string(packing.scaling));
   }
+  if (packing.layout == DataLayout::sm90_native_fp8) return mxfp4_sm90_fp8();
   if (native) return mxfp4_sm90(packing.layout == DataLayout::sm90_native_wide);
   return is_mx(packing.format) ? microscaled(packing) : plain(packing);
 }

@@ -53,6 +53,14 @@ Tile lang::quarter_of_fp4(const Tile& tiny, const Tile& scale_byte) {
   return tiny * 0x1p124 * e8m0_as_bf16(scale_byte);
 }
 
+Tile lang::permute_bytes(const Tile& low, const Tile& high, const Tile& selectors, const Location& location) {
+  Trace& trace = Trace::current(location);
+  ir::Op op{.code = ir::Opcode::permute_bytes, .location = location};
+  for (const Tile* part : {&low, &high, &selectors})
+    op.operands.push_back(Internal::value(trace, *part, location));
+  return Internal::tile(trace, add_elementwise(trace, std::move(op), u32));
+}
+
 Tile block_scaled(const Tile& data, const Tile& scales, const Index& position, Location location) {
   if ((data.type() != u8 && data.type() != Scalar::e4m3) || scales.type() != u8) {
     fail_at(location, "block_scaled takes u8 or e4m3 data and u8 scales, not {} and {}",

@@ -18,4 +18,8 @@ Tile as_bf16(const Tile& words);
 /// would overflow. `tiny` is the code times 2^-126: what its bits mean at the bottom of bf16's fields.
 Tile quarter_of_fp4(const Tile& tiny, const Tile& scale_byte);
 
+/// Opcode::permute_bytes, on u32.
+Tile permute_bytes(const Tile& low, const Tile& high, const Tile& selectors,
+                   const Location& location = std::source_location::current());
+
 }  // namespace swell::lang

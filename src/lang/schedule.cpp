@@ -176,6 +176,11 @@ Schedule& Schedule::instruction(int rows, Location location) {
   return *this;
 }
 
+Schedule& Schedule::accumulate(Accumulate mode) {
+  data_->directives.accumulate = mode;
+  return *this;
+}
+
 Schedule& Schedule::spread_over_dies(bool on) {
   data_->directives.spread_over_dies = on;
   return *this;
@@ -242,6 +247,8 @@ std::string to_string(const Schedule& schedule) {
   if (directives.spread_over_dies) text += " spread_over_dies";
   if (directives.overlap_products) text += " overlap_products";
   if (directives.persistent != 0) text += fmt::format(" persistent({})", directives.persistent);
+  if (directives.accumulate != Accumulate::precise)
+    text += directives.accumulate == Accumulate::fast ? " accumulate(fast)" : " accumulate(exact)";
   if (!directives.coalesce) text += " coalesce(off)";
   if (!directives.linearize) text += " linearize(off)";
   return text.empty() ? text : text.substr(1);

@@ -140,11 +140,13 @@ std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& a
   const std::size_t inner = array_order(buffer).back();
   const std::int64_t unit = std::max(1, engine.global_alignment_bytes / byte_size(buffer.element));
   const Expr skew = box.origin[inner] % unit;
-  // Lanes that copy words can serve a tile that starts anywhere in one.
-  if (!skew.is_constant() && !(engine.is_counted() && (box.origin[inner] - skew) % unit == 0))
+  // Lanes that copy words can serve a tile that starts anywhere in one. A single column, as of a step's
+  // scales, can come with its neighbours on any chip.
+  if (!skew.is_constant() && box.extents[inner] != 1 &&
+      !(engine.is_counted() && (box.origin[inner] - skew) % unit == 0))
     return fmt::format("its tiles are not known to start at multiples of {} bytes",
                        engine.global_alignment_bytes);
-  box.origin[inner] = box.origin[inner] - skew;
+  box.origin[inner] = box.origin[inner] / unit * unit;
   box.extents[inner] = (box.extents[inner] + skew.range().high + unit - 1) / unit * unit;
   return box;
 }

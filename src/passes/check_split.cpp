@@ -52,7 +52,8 @@ class SumChecker {
   /// The operand that the result goes on from.
   ValueId continued(const ir::Op& op) const {
     switch (op.code) {
-      case Opcode::mma: return op.operands.back();
+      case Opcode::mma:
+      case Opcode::multiply_add: return op.operands.back();
       case Opcode::add: return op.operands[sums_.contains(op.operands[0]) ? 0 : 1];
       case Opcode::subtract:
       case Opcode::broadcast: return op.operands.front();

@@ -87,8 +87,8 @@ class Chooser {
         return matrix.operand(type_of(source)) != nullptr &&
                (source.scales == kNoValue || !matrix.scales.a.empty());
       };
-      return matrix.rows == rows && std::ranges::all_of(sources, takes) &&
-             (!must_fit || summed.tile % (pieces * matrix.depth) == 0);
+      return matrix.rows == rows && !(matrix.short_sums && schedule_.accumulate == Accumulate::exact) &&
+             std::ranges::all_of(sources, takes) && (!must_fit || summed.tile % (pieces * matrix.depth) == 0);
     });
     return found == target_.matrices.end() ? std::nullopt
                                            : std::optional<int>(found - target_.matrices.begin());
@@ -135,6 +135,12 @@ class Chooser {
     std::optional<int> instruction = a && b ? find(product, {*a, *b}, true) : std::nullopt;
     if (instruction) {
       use_narrow(product, {*a, *b}, builder);
+      if (target_.matrices[*instruction].short_sums) {
+        function_.note(product.location,
+                       schedule_.accumulate == Accumulate::fast
+                           ? "the 8-bit products keep 14 bits of the whole sum"
+                           : "the 8-bit products keep 14 bits of each 128 terms, which are added in f32");
+      }
     } else {
       if (const std::optional<int> deeper = a && b ? find(product, {*a, *b}, false) : std::nullopt) {
         function_.note(

@@ -5,6 +5,7 @@
 #include "ir/builder.h"
 #include "ir/mapping.h"
 #include "ir/walk.h"
+#include "passes/promote_sums.h"
 
 namespace swell::passes {
 namespace {
@@ -33,6 +34,8 @@ void drop_factors(ir::Op& product, const ScaledValues& scaled) {
 struct Debt {
   ValueId sum, start, result;
   std::vector<ValueId> factors;
+  /// The sum is a short one, so no result depends on rounding the last product and the addition apart.
+  bool fuses = false;
 };
 
 /// Makes `start` zero and `result` a new value, and remembers the old ones.
@@ -46,9 +49,17 @@ Debt borrow(ir::Builder& builder, ValueId& start, ValueId& result, std::vector<V
 
 void repay(ir::Builder& builder, const Debt& debt) {
   ValueId sum = debt.sum;
-  for (const ValueId factor : debt.factors) sum = builder.compute(Opcode::multiply, {sum, factor});
+  for (const ValueId factor : std::span(debt.factors).first(debt.factors.size() - (debt.fuses ? 1 : 0)))
+    sum = builder.compute(Opcode::multiply, {sum, factor});
   // Even a start of zero is added: it makes +0 of the -0 that a negative factor gives.
-  builder.add({.code = Opcode::add, .operands = {sum, debt.start}, .results = {debt.result}});
+  builder.add({.code = debt.fuses ? Opcode::multiply_add : Opcode::add,
+               .operands = debt.fuses ? std::vector{sum, debt.factors.back(), debt.start}
+                                      : std::vector{sum, debt.start},
+               .results = {debt.result}});
+}
+
+bool has_short_sums(const ir::Op& product, const target::Target& target) {
+  return target.matrices[product.get<ir::Product>().instruction].short_sums;
 }
 
 /// The product that alone takes carried value `i` and alone gives its next value, if there is one.
@@ -83,7 +94,7 @@ bool compute_outside(ir::Builder& builder, const ir::Block& body, std::vector<Va
 }
 
 std::vector<Debt> hoist_from_loop(ir::Builder& builder, ir::Builder& outside, ir::Op& loop,
-                                  const ScaledValues& scaled) {
+                                  const ScaledValues& scaled, const target::Target& target) {
   std::vector<Debt> debts;
   ir::Block& body = loop.regions.front();
   for (std::size_t i = 0; i < loop.results.size(); ++i) {
@@ -92,27 +103,29 @@ std::vector<Debt> hoist_from_loop(ir::Builder& builder, ir::Builder& outside, ir
     if (factors.empty() || !compute_outside(outside, body, factors)) continue;
     drop_factors(*product, scaled);
     debts.push_back(borrow(builder, loop.operands[i], loop.results[i], std::move(factors)));
+    debts.back().fuses = has_short_sums(*product, target);
   }
   return debts;
 }
 
 }  // namespace
 
-void hoist_factors(ir::Function& function, const target::Target& target) {
+void hoist_factors(ir::Function& function, const lang::Directives& schedule, const target::Target& target) {
   // Reading the factors before the loop hides their latency, but holds registers. A matrix instruction that
-  // reads shared memory leaves enough of those.
-  const bool read_early = target.matrices.front().reads_shared;
+  // reads shared memory leaves enough of those, unless there is a short sum beside the whole one.
+  bool read_early = target.matrices.front().reads_shared;
   ScaledValues scaled;
 
   ir::walk(function.body, [&](const ir::Op& op) {
     if (op.code == Opcode::scaled) scaled[op.result()] = op.operands;
+    if (op.code == Opcode::mma && is_promoted(op, schedule, target)) read_early = false;
   });
   ir::rewrite(function, [&](ir::Op& op, ir::Builder& builder) {
     std::vector<ir::Op> later;
     ir::Builder after(function, later);
-    const std::vector<Debt> debts = op.code == Opcode::loop
-                                        ? hoist_from_loop(builder, read_early ? builder : after, op, scaled)
-                                        : std::vector<Debt>();
+    const std::vector<Debt> debts =
+        op.code == Opcode::loop ? hoist_from_loop(builder, read_early ? builder : after, op, scaled, target)
+                                : std::vector<Debt>();
     builder.add(std::move(op));
     for (ir::Op& each : later) builder.add(std::move(each));
     for (const Debt& debt : debts) repay(builder, debt);
@@ -122,6 +135,12 @@ void hoist_factors(ir::Function& function, const target::Target& target) {
     if (op.code == Opcode::mma && !factors_of(op, scaled).empty()) {
       debt = borrow(builder, op.operands.back(), op.results.front(), factors_of(op, scaled));
       drop_factors(op, scaled);
+      debt->fuses = has_short_sums(op, target);
+      // In every step there is time for just one operation on each element.
+      if (debt->fuses && debt->factors.size() == 2) {
+        const ir::Type type = builder.function().type(debt->sum);
+        debt->factors = {builder.add({Opcode::multiply, debt->factors}, type)};
+      }
     } else if (op.code == Opcode::scaled) {
       const ir::Type wide{Scalar::f32, function.type(op.operands.front()).axes};
       op.code = Opcode::multiply;

@@ -94,9 +94,10 @@ class Chooser {
     const int dim = op.get<ir::Product>().dim;
     for (std::size_t i = 0; i < choice.plan.operands.size(); ++i) {
       const ValueId value = op.operands[choice.plan.swapped ? i ^ 1 : i], array = staged_array(value);
-      // A transposed operand is read in whole panels.
+      // A transposed operand has 16 bits, and is read in whole panels.
       const bool in_place =
           array != ir::kNoValue &&
+          (type(array).axes.back().dim == dim || byte_size(type(array).element) == 2) &&
           (i == 0 || type(array).axes.back().dim == dim ||
            choice.plan.group_columns * byte_size(type(array).element) % type(array).layout.swizzle_bytes ==
                0);

@@ -21,6 +21,7 @@ ir::ValueSet computed_from_sums(const SplitLoop& loop) {
 /// The operands that are terms of the result, from this one on.
 std::optional<std::size_t> first_term(const ir::Op& op) {
   if (op.code == Opcode::select) return 1;
+  if (op.code == Opcode::multiply_add) return 2;
   return op.code == Opcode::add || op.code == Opcode::subtract ? std::optional<std::size_t>(0) : std::nullopt;
 }
 
@@ -36,7 +37,8 @@ bool is_linear(const ir::Function& function, const ir::Op& op, const ir::ValueSe
     case Opcode::negate:
     case Opcode::broadcast: return true;
     case Opcode::select: return !has(0);
-    case Opcode::multiply: return has(0) != has(1);
+    case Opcode::multiply:
+    case Opcode::multiply_add: return has(0) != has(1);
     case Opcode::divide: return !has(1) && is_real(op.result());
     case Opcode::cast: return is_real(op.operands.front()) && is_real(op.result());
     case Opcode::reduce: return op.get<ir::Reduce>().combine == Opcode::add;

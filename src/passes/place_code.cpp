@@ -28,7 +28,8 @@ void hoist_invariants(ir::Block& block, ir::ValueSet& varying, ir::Builder& befo
 void sink(ir::Block& block) {
   std::vector<std::size_t> anchors;
   for (std::size_t position = 0; position < block.ops.size(); ++position) {
-    if (!is_pure(block.ops[position])) anchors.push_back(position);
+    if (!is_pure(block.ops[position]) || block.ops[position].code == ir::Opcode::multiply_add)
+      anchors.push_back(position);
   }
   ir::reorder(block, anchors);
 }

@@ -21,19 +21,23 @@ constexpr std::int64_t kWorkingRegisters = 64;
 /// Whether the computing waves need the registers that producers would otherwise hold idle. Only whole groups
 /// of waves can hand theirs over.
 bool needs_producers_registers(const ir::Function& function, const target::Target& target) {
-  std::int64_t most_carried = 0;
+  std::int64_t most_carried = 0, short_sum = 0;
+  const ir::Definitions definitions = ir::definitions(function.body);
   ir::walk(function.body, [&](const ir::Op& op) {
     std::int64_t carried = 0;
     for (const ir::ValueId result : op.results)
       carried += layout::count(function.type(result).layout, layout::Level::registers);
     if (op.code == Opcode::loop || op.code == Opcode::mma) most_carried = std::max(most_carried, carried);
+    if (op.code == Opcode::multiply_add &&
+        ir::defined_by(definitions, op.operands.front(), Opcode::mma) != nullptr)
+      short_sum = std::max(short_sum, carried);
   });
   const ir::Grid& grid = function.grid;
   const int waves =
       (grid.waves * grid.teams / target.schedulers + 1) * target.schedulers * std::max(1, grid.persistent);
   const int even_share = target.registers_per_processor / (waves * target.lanes);
   return grid.waves % target.group_waves == 0 && even_share < target.max_registers_per_thread &&
-         most_carried + kWorkingRegisters > even_share;
+         most_carried + short_sum + kWorkingRegisters > even_share;
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "passes/stage_outputs.h"
 
+#include <map>
+
 #include "ir/builder.h"
 #include "ir/walk.h"
 #include "passes/box.h"
@@ -30,7 +32,8 @@ std::optional<Obstacle> check_write(const ir::Function& function, const Box& box
 
 /// The buffers that one write alone touches, and each element once.
 std::vector<bool> written_once(const ir::Function& function) {
-  std::vector<int> sites(function.buffers.size());
+  // By buffer and piece: the pieces of a divided write are apart.
+  std::map<std::pair<int, int>, int> sites;
   std::vector<bool> once(function.buffers.size(),
                          std::ranges::none_of(function.arguments, &ir::Argument::may_overlap));
   const std::function<void(const ir::Block&, const std::vector<int>&)> visit =
@@ -44,7 +47,7 @@ std::vector<bool> written_once(const ir::Function& function) {
           const bool moves = std::ranges::all_of(loops, [&](int dim) {
             return access->own_position && function.type(op.operands.back()).has_dim(dim);
           });
-          int& site = sites[access->buffer];
+          int& site = sites[{access->buffer, access->piece}];
           if (!moves || (site != 0 && site != access->site)) once[access->buffer] = false;
           site = access->site;
         }

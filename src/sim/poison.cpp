@@ -22,7 +22,7 @@ Poison propagate(Opcode code, Scalar result_type, Scalar operand_type,
   const Poison first = poisons.front(), last = poisons.back();
   if (code == Opcode::select) return first ? spread(first, result_type) : poisons[operands[0] != 0 ? 1 : 2];
   if (code == Opcode::bitcast) return first;
-  const Poison cause = first ? first : last;
+  const Poison cause = first ? first : last ? last : poisons[poisons.size() / 2];
   if (!cause || !is_narrow_integer(result_type) || !is_narrow_integer(operand_type)) {
     return spread(cause, result_type);
   }

@@ -86,6 +86,7 @@ Target make_gfx950() {
   target.shared_banks = 64;
   target.wide_read_order = lane_order({0, 12, 20, 24, 4, 8, 16, 28});
   target.transposes_reads = true;
+  target.swaps_lanes = true;
   target.copy_engine.lane_bytes = {16, 4};
   target.matrices = {scaled_mfma("mfma.scale.f32.16x16x128.f8f6f4", 16, 128),
                      scaled_mfma("mfma.scale.f32.32x32x64.f8f6f4", 32, 64),

@@ -7,25 +7,30 @@ namespace {
 using layout::Layout;
 using layout::Level;
 
-Layout fragment(int across) {
-  return {{{Level::registers, 2, across, 1},
+/// A lane holds runs of `run` neighbours along `across`.
+Layout fragment(int across, int run) {
+  return {{{Level::registers, run, across, 1},
            {Level::registers, 2, kRow, 8},
-           {Level::lane, 4, across, 2},
+           {Level::lane, 4, across, run},
            {Level::lane, 8, kRow, 1},
            {Level::wave, 4, kRow, 16}}};
 }
 
-MatrixInstruction wgmma(Scalar type) {
-  Layout a = fragment(kDepth);
-  a.digits.push_back({Level::registers, 2, kDepth, 8});
-  return {.name = "wgmma",
-          .operands = {{type, a}},
-          .rows = 64,
-          .depth = 16,
-          .column_unit = 8,
-          .max_columns = 256,
-          .accumulator = fragment(kColumn),
-          .reads_shared = true};
+/// It sums 32 bytes of each row.
+MatrixInstruction wgmma(const std::vector<Scalar>& types) {
+  const int run = 4 / byte_size(types.front());
+  Layout a = fragment(kDepth, run);
+  a.digits.push_back({Level::registers, 2, kDepth, 4 * run});
+  MatrixInstruction instruction{.name = "wgmma",
+                                .rows = 64,
+                                .depth = 8 * run,
+                                .column_unit = 8,
+                                .max_columns = 256,
+                                .accumulator = fragment(kColumn, 2),
+                                .reads_shared = true,
+                                .short_sums = byte_size(types.front()) == 1};
+  for (const Scalar type : types) instruction.operands.push_back({type, a});
+  return instruction;
 }
 
 }  // namespace
@@ -43,7 +48,7 @@ Target make_sm_90a() {
       .shared_bytes = std::int64_t{227} * 1024,
       .shared_banks = 32,
       .max_access_bytes = 16,
-      .matrices = {wgmma(Scalar::bf16), wgmma(Scalar::f16)},
+      .matrices = {wgmma({Scalar::bf16}), wgmma({Scalar::f16}), wgmma({Scalar::e4m3, Scalar::e5m2})},
       .copy_engine = {
           .max_rank = 5, .max_box_extent = 256, .global_alignment_bytes = 16, .shared_alignment_bytes = 128}};
 }

@@ -41,6 +41,8 @@ struct MatrixInstruction {
   /// How many instructions in a row cover `depth`, each with its share of a lane's elements. Both operands
   /// are then in another order along the sum, and a lane can read its elements for all at once.
   int repeats = 1;
+  /// Whether its sums keep fewer bits than f32 has.
+  bool short_sums = false;
 
   /// Null if it does not take the type.
   const MatrixOperand* operand(Scalar type) const;
@@ -83,6 +85,8 @@ struct Target {
   std::vector<int> wide_read_order;
   /// Whether a shared read can transpose 16-bit elements.
   bool transposes_reads = false;
+  /// Whether it has Opcode::swap_lanes.
+  bool swaps_lanes = false;
   int max_access_bytes = 0;
   /// The preferred ones first.
   std::vector<MatrixInstruction> matrices;

@@ -145,6 +145,19 @@ TEST(NativeLayout, AskingForTheFastOneSaysWhyItCannotBe) {
               HasSubstr("scale bytes 3 and 140, which may be at most 133 apart"));
 }
 
+TEST(NativeLayout, ForEightBitProductsNeedsScalesWithin11OfEachOther) {
+  for (const PackedMatrix& matrix :
+       {two_blocks(0, 11), two_blocks(3, 1), two_blocks(254, 243), two_blocks(0, 200, 0x80),
+        two_blocks(254, 20, 0), random_mxfp4(70, 160, 1, 120, 131)}) {
+    ASSERT_EQ(native_layout("sm_90a", matrix, 8), DataLayout::sm90_native_fp8);
+    EXPECT_EQ(unpack(pack(matrix, DataLayout::sm90_native_fp8)), matrix);
+  }
+  EXPECT_EQ(native_layout("sm_90a", two_blocks(115, 127), 8), DataLayout::sm90_native);
+  EXPECT_EQ(native_layout("sm_90a", two_blocks(255, 250, 0), 8), DataLayout::sm90_native_wide);
+  EXPECT_THAT(error_of([] { pack(two_blocks(115, 127), DataLayout::sm90_native_fp8); }),
+              HasSubstr("scale bytes 115 and 127, which may be at most 11 apart"));
+}
+
 TEST(NativeLayout, SixteenBitFormatsStayRowMajor) {
   const PackedMatrix matrix = wrap({Format::f16}, 2, 64, Array(f16, {2, 64}).view());
   EXPECT_EQ(native_layout("sm_90a", matrix), DataLayout::row_major);

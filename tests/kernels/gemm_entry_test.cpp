@@ -39,7 +39,7 @@ TEST(GemmSettings, AreReadFromText) {
 
 TEST(GemmSettings, WhatIsNotBuiltIsRefusedByName) {
   for (const std::string setting :
-       {"schedule=ping_pong", "split_k=4", "reduce=atomic", "accumulate=fast", "batch_invariant=on"}) {
+       {"schedule=ping_pong", "split_k=4", "reduce=atomic", "batch_invariant=on"}) {
     EXPECT_THAT(error_of([&] { parse_gemm_settings({setting}); }),
                 HasSubstr(setting + " is not supported yet"));
   }

@@ -111,6 +111,16 @@ TEST_P(Encodings, EveryBuiltInLayoutDecodesOutsideAProduct) {
   }
 }
 
+TEST_P(Encodings, TheLayoutForEightBitProductsDecodesOutsideOneToo) {
+  const PackedMatrix matrix = random_mxfp4(37, 96, 5, 119, 130),
+                     packed = pack(matrix, DataLayout::sm90_native_fp8);
+  KernelBuilder kernel("decode");
+  write(kernel.output("y", f32, {N, K}), read(kernel.input("w", packed.packing(), {N, K})));
+  Array y = poisoned(f32, {37, 96});
+  run(kernel.finish(), Schedule().tile({{N, 16}, {K, 64}}), {{"w", packed}, {"y", y}});
+  EXPECT_TRUE(same_bits(y, dequantize(matrix)));
+}
+
 TEST_P(Encodings, AnEncodedTensorCanBeGathered) {
   const PackedMatrix matrix = random_mxfp4(50, 96, 6, 100, 150);
   const PackedMatrix packed = pack(matrix, DataLayout::shuffled, ScaleLayout::shuffled);

@@ -40,6 +40,7 @@ def run(kernel, where, *tensors, **tile):
             .cluster(N=2)
             .bands(N=2)
             .cut(K=2)
+            .accumulate("exact")
             .overlap_products()
             .persistent(),
         ),

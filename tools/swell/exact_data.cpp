@@ -23,7 +23,7 @@ constexpr int kSignBit = 8, kScaleBias = 127;
 /// A row is whole multiples of its own power of two, of which there are `kRowExponents`. Its blocks have
 /// `kBlockSteps` scales: powers of two in the MX formats, and else the first whole numbers.
 constexpr int kRowExponents = 5, kBlockSteps = 3;
-constexpr std::int64_t kExactInF32 = std::int64_t{1} << 24;
+constexpr std::int64_t kExactInF32 = std::int64_t{1} << 24, kExactInShortSum = (1 << 14) - 1;
 
 int largest_integer(Format format) { return format == Format::e5m2 ? 7 : 15; }
 
@@ -114,10 +114,16 @@ ExactMatrix generate(const Packing& packing, std::int64_t rows, std::int64_t col
 }  // namespace
 
 std::pair<ExactMatrix, ExactMatrix> exact_operands(const Packing& a, const Packing& b, std::int64_t m,
-                                                   std::int64_t n, std::int64_t k) {
+                                                   std::int64_t n, std::int64_t k,
+                                                   std::int64_t short_length) {
   // A long row of a is thinned with zeros until no sum can outgrow f32's 24 bits.
   const std::int64_t most_terms = kExactInF32 / (largest_units(a) * largest_units(b));
-  return {generate(a, m, k, std::max<std::int64_t>(1, ceil_div(k, most_terms)), 1), generate(b, n, k, 1, 2)};
+  // Scales in f32 stay out of a short sum.
+  const std::int64_t most_short_terms =
+      kExactInShortSum / (largest_units({a.format}) * largest_units({b.format}));
+  const std::int64_t spacing =
+      std::max({std::int64_t{1}, ceil_div(k, most_terms), ceil_div(short_length, most_short_terms)});
+  return {generate(a, m, k, spacing, 1), generate(b, n, k, 1, 2)};
 }
 
 }  // namespace swell::cli

@@ -72,9 +72,17 @@ Array multiply(const Device& device, const GeneratedGemm& gemm, const PackedMatr
 
 }  // namespace
 
+std::int64_t short_sum_length(const Device& device, const GeneratedGemm& gemm) {
+  const auto is_taken = [](Format format) { return format == Format::e4m3 || format == Format::e5m2; };
+  const Accumulate mode = gemm.settings.accumulate;
+  if (device.target() != "sm_90a" || mode == Accumulate::exact || !is_taken(gemm.a.format)) return 0;
+  if (mode == Accumulate::precise) return is_taken(gemm.b.format) ? 128 : 0;
+  return is_taken(gemm.b.format) || gemm.b.format == Format::mxfp4 ? gemm.k : 0;
+}
+
 std::string check_gemm(const Device& device, const Request& request) {
   const GeneratedGemm gemm = generated_gemm(device, request);
-  const auto [a, b] = exact_operands(gemm.a, gemm.b, gemm.m, gemm.n, gemm.k);
+  const auto [a, b] = exact_operands(gemm.a, gemm.b, gemm.m, gemm.n, gemm.k, short_sum_length(device, gemm));
   const Array c = multiply(device, gemm, a.matrix, b.matrix);
   const Array want = reference_product(a.numbers, b.numbers, gemm.c);
   if (c != want) report_difference(c, want, "the float64 product");
@@ -84,7 +92,7 @@ std::string check_gemm(const Device& device, const Request& request) {
 void compare_gemm_with_cpu(const Device& device, const Request& request) {
   const Device cpu = Device::open("cpu");
   const GeneratedGemm gemm = generated_gemm(cpu, request);
-  const auto [a, b] = exact_operands(gemm.a, gemm.b, gemm.m, gemm.n, gemm.k);
+  const auto [a, b] = exact_operands(gemm.a, gemm.b, gemm.m, gemm.n, gemm.k, short_sum_length(device, gemm));
   const Array c = multiply(device, gemm, a.matrix, b.matrix);
   const Array want = multiply(cpu, gemm, a.matrix, b.matrix);
   if (c != want) report_difference(c, want, "cpu's");

@@ -26,6 +26,9 @@ struct GeneratedGemm {
 /// made.
 GeneratedGemm generated_gemm(const Device& device, const Request& request);
 
+/// How many products the device may add up in a sum of 14 bits; 0 if all its sums are f32 sums.
+std::int64_t short_sum_length(const Device& device, const GeneratedGemm& gemm);
+
 /// LibraryKernel's `run`, `check` and `bench`, in gemm_files.cpp, gemm_check.cpp and gemm_bench.cpp.
 SafetensorsWriter run_gemm_file(const Device& device, const Request& request, const SafetensorsFile& file,
                                 bool packed);

@@ -152,7 +152,7 @@ PackedMatrix load_operand(const SafetensorsFile& file, const std::string& tensor
 
 SafetensorsWriter run_gemm_file(const Device& device, const Request& request, const SafetensorsFile& file,
                                 bool packed) {
-  const GemmSettings settings = gemm_settings(request);
+  GemmSettings settings = gemm_settings(request);
   const std::optional<std::string> packed_for = packed ? std::optional(device.target()) : std::nullopt;
   PackedMatrix a = load(file, {"a", kernels::a_settings(settings), packed_for});
   check_size(request, "M", a.rows());
@@ -160,6 +160,8 @@ SafetensorsWriter run_gemm_file(const Device& device, const Request& request, co
   PackedMatrix b =
       load(file, {"b", kernels::b_settings(settings), packed_for, request.size("N"), a.columns()});
   check_size(request, "N", b.rows());
+  // What is native for b depends on it.
+  settings.a = a.packing().format;
   Array c = poisoned(settings.c.value_or(bf16), {a.rows(), b.rows()});
   if (!packed) {
     a = pack_gemm_a(a, device.target(), settings);

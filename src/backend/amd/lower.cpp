@@ -34,6 +34,8 @@ class AmdLowering final : public passes::ChipLowering {
         lower_copy(builder, op,
                    builder.function().symbol(filled(builder, builder.ring_of(op.operands.front()))));
         return true;
+      case Opcode::swap_lanes: lower_lane_swap(builder, op); return true;
+      case Opcode::permute_bytes: lower_permutation(builder, op); return true;
       case Opcode::hardware: return lower_workgroup_count(builder, op);
       default: return move_cursors(builder, op);
     }
@@ -72,6 +74,32 @@ class AmdLowering final : public passes::ChipLowering {
       cursor = builder.add(next, {Scalar::i32}, {0, ring.slots - 1});
     }
     return true;
+  }
+
+  /// With shifts. Only a layout for another chip has it.
+  static void lower_permutation(ThreadBuilder& builder, const ir::Op& op) {
+    const ir::Layout whole = builder.function().type(op.result()).layout;
+    const auto with = [&](Opcode code, ValueId value, int number) {
+      return builder.compute(code, {value, builder.index(number, Scalar::u32)});
+    };
+    std::vector<ValueId> words(layout::count(whole, layout::Level::registers));
+    for (std::int64_t number = 0; number < std::ssize(words); ++number) {
+      const auto operand = [&](int i) { return builder.element_for(op.operands[i], whole, number); };
+      words[number] = builder.index(0, Scalar::u32);
+      for (int i = 0; i < 4; ++i) {
+        const ValueId place = with(
+            Opcode::bit_and, with(Opcode::shift_left, with(Opcode::shift_right, operand(2), 4 * i), 3), 56);
+        // One of the two shifts is by 32 or more, and gives 0.
+        const ValueId both = builder.compute(
+            Opcode::bit_or,
+            {builder.compute(Opcode::shift_right, {operand(0), place}),
+             builder.compute(Opcode::shift_right, {operand(1), with(Opcode::bit_xor, place, 32)})});
+        words[number] = builder.compute(
+            Opcode::bit_or,
+            {words[number], with(Opcode::shift_left, with(Opcode::bit_and, both, 0xFF), 8 * i)});
+      }
+    }
+    builder.define(op.result(), std::move(words));
   }
 
   /// The chip does not know the size of its grid, so the launch passes it.

@@ -15,6 +15,9 @@ void lower(ir::Function& function, const target::Target& target);
 /// Reads the whole word around each scale of a product, which picks its byte for free.
 void read_scales_in_words(ir::Function& function);
 
+/// In distributed IR: has lanes swap 16-bit results before a store, where that makes it 16 bytes wide.
+void widen_stores(ir::Function& function);
+
 /// Makes the accesses to small buffers range-checked ones, with 32-bit offsets. A mask becomes an offset
 /// outside the buffer, and a loop's running offset stays in a scalar register.
 void use_windows(ir::Function& function, const target::Target& target);
@@ -34,6 +37,9 @@ void lower_copy(passes::ThreadBuilder& builder, const ir::Op& op, const Expr& sl
 
 /// Lowers a product to `mfma`s.
 void lower_product(passes::ThreadBuilder& builder, const ir::Op& op, const target::MatrixInstruction& matrix);
+
+/// Lowers a tile's `swap_lanes` to one for each two words.
+void lower_lane_swap(passes::ThreadBuilder& builder, const ir::Op& op);
 
 /// Lowers a load to transposing reads, if it takes a matrix operand across the rows of shared memory.
 bool lower_transposed_load(passes::ThreadBuilder& builder, const ir::Op& op);

@@ -45,7 +45,7 @@ int after_vector(const Instruction& first, const Instruction& second, const Oper
     if (second.unit == Unit::global_memory) return 5;
     return second.name == "v_div_fmas_f32" && overlap(result, kVcc) ? 4 : is_vector(second) ? 2 : 0;
   }
-  if (second.unit == Unit::matrix) return 2;
+  if (second.unit == Unit::matrix || second.name.starts_with("v_permlane")) return 2;
   if (second.name.starts_with("v_read")) return 1;
   return first.transcendental && shares_vector_unit(second) && !second.transcendental ? 1 : 0;
 }

@@ -156,6 +156,16 @@ class KernelSelector {
     selector_.define(op.result(), std::move(words));
   }
 
+  /// The instruction works in place, on both of its registers.
+  void select_lane_swap(const ir::Op& op) {
+    Operands pair;
+    for (const ir::ValueId word : op.operands)
+      out_.copy(pair.emplace_back(out_.fresh(File::vector)), selector_.words(word).front());
+    out_.add(make(fmt::format("v_permlane{}_swap_b32", op.get<ir::Bits>().value), pair,
+                  {hidden(pair[0]), hidden(pair[1])}));
+    selector_.define(op.result(), std::move(pair));
+  }
+
   void select_op(const ir::Op& op) {
     switch (op.code) {
       case Opcode::loop: return select_loop(op);
@@ -166,6 +176,7 @@ class KernelSelector {
       case Opcode::direct_load: return select_access(selector_, op);
       case Opcode::mfma: return select_product(selector_, op);
       case Opcode::shuffle: return select_shuffle(op);
+      case Opcode::swap_lanes: return select_lane_swap(op);
       case Opcode::wait_copies: return out_.add(numbered("wait_copies", op.get<ir::Pending>().groups));
       case Opcode::barrier:
         // A barrier orders only what has finished.

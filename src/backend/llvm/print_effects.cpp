@@ -30,6 +30,7 @@ class EffectPrinter {
       case Opcode::direct_load: direct_load(); break;
       case Opcode::mfma: product(); break;
       case Opcode::shuffle: shuffle(); break;
+      case Opcode::swap_lanes: swap_lanes(); break;
       case Opcode::wait_copies: wait(wait_counts(op_.get<ir::Pending>().groups, kAnySharedCount)); break;
       case Opcode::barrier:
         // A bare barrier orders only what has finished. A fence would wait for the copies too.
@@ -165,6 +166,18 @@ class EffectPrinter {
     const Typed word =
         out_.call("i32", "amdgcn.ds.bpermute", {other, out_.convert("bitcast", operand(0), "i32")});
     out_.define(op_.result(), out_.convert("bitcast", word, operand(0).type));
+  }
+
+  void swap_lanes() {
+    const Typed both =
+        out_.call("{i32, i32}", fmt::format("amdgcn.permlane{}.swap", op_.get<ir::Bits>().value),
+                  {operand(0), operand(1), {"i1", "false"}, {"i1", "false"}});
+    Typed pair{"<2 x i32>", "poison"};
+    for (const int i : {0, 1}) {
+      pair = out_.compute(pair.type, "insertelement {}, {}, i32 {}", pair.text(),
+                          out_.compute("i32", "extractvalue {}, {}", both.text(), i).text(), i);
+    }
+    out_.define(op_.result(), pair);
   }
 
   void product() {

@@ -7,9 +7,39 @@
 #include "ir/walk.h"
 
 namespace swell::backend::ptx {
+namespace {
+
+using ir::Opcode;
+
+/// Has a product that overwrites its accumulator take the registers of the sum before, if nothing needs that
+/// any more. Given others, ptxas starts it early, and spills to hold both. Gives those sums.
+ir::ValueSet reuse_spent_sums(const ir::Function& function, ir::Block& block) {
+  ir::ValueSet spent;
+  ir::ValueId last = ir::kNoValue;
+  for (auto op = block.ops.begin(); op != block.ops.end(); ++op) {
+    if (op->code != Opcode::wgmma) continue;
+    const auto needs_last = [&](const ir::Op& other) { return ir::uses(other, last); };
+    // An earlier use shows that it has been waited for.
+    if (op->get<ir::Wgmma>().overwrites && last != ir::kNoValue &&
+        function.type(last) == function.type(op->result()) &&
+        std::any_of(block.ops.begin(), op, needs_last) && std::none_of(op, block.ops.end(), needs_last)) {
+      spent.insert(op->operands.front() = last);
+    }
+    last = op->result();
+  }
+  return spent;
+}
+
+}  // namespace
 
 void fence_products(ir::Function& function) {
-  using ir::Opcode;
+  ir::ValueSet zeros;
+  ir::walk(function.body, [&](ir::Op& op) {
+    if (op.code == Opcode::constant && op.get<ir::Bits>().value == 0) zeros.insert(op.result());
+    // Short sums start again and again, and this spares them clearing their registers.
+    if (op.code == Opcode::wgmma && byte_size(op.get<ir::Wgmma>().element) == 1)
+      op.get<ir::Wgmma>().overwrites = zeros.contains(op.operands.front());
+  });
   ir::for_each_block(function.body, [&](ir::Block& block, ir::Op*) {
     if (std::ranges::find(block.ops, Opcode::wgmma, &ir::Op::code) == block.ops.end()) return;
     // A sum can be added to in place if this block made it, or received it, for that one use.
@@ -17,7 +47,9 @@ void fence_products(ir::Function& function) {
     for (const ir::Op& op : block.ops) {
       if (op.code == Opcode::wgmma) in_place.insert(op.result());
     }
+    const ir::ValueSet spent = reuse_spent_sums(function, block);
     std::erase_if(in_place, [&](ir::ValueId value) { return ir::count_uses(block, value) != 1; });
+    in_place.insert(spent.begin(), spent.end());
 
     std::vector<ir::Op> group;
     for (ir::Op& op : std::exchange(block.ops, {})) {

@@ -103,7 +103,8 @@ void lower_product(ThreadBuilder& builder, const ir::Op& op, const target::Matri
   const int n = instruction_columns(function, op, matrix), width = n / 2;
   const ir::Wgmma instruction{a_type.element, n,
                               a_in_registers ? ir::MatrixDescriptor() : describe(a_type, product.dim),
-                              describe(function.type(b), product.dim)};
+                              describe(function.type(b), product.dim), function.type(b).element};
+  const int a_elements = 4 * kFragmentWords / byte_size(a_type.element);
 
   const Expr split = builder.coordinate(total.layout, Level::wave, layout::kPartial);
   const std::int64_t depth = a_type.extent(product.dim) / (split.range().high + 1),
@@ -128,7 +129,7 @@ void lower_product(ThreadBuilder& builder, const ir::Op& op, const target::Matri
       ir::Op wgmma{Opcode::wgmma, {sums[part]}, {}, instruction};
       if (a_in_registers) {
         wgmma.operands.push_back(
-            builder.packed_words(a, (row / matrix.rows * steps + step) * kFragmentElements, kFragmentWords));
+            builder.packed_words(a, (row / matrix.rows * steps + step) * a_elements, kFragmentWords));
       } else {
         wgmma.indices.push_back(operand_start(builder, a, corner));
       }

@@ -60,6 +60,8 @@ class ArithmeticPrinter {
       case Opcode::shift_right: return shift();
       case Opcode::negate:
       case Opcode::absolute: return sign();
+      case Opcode::multiply_add: return ternary("fma.rn.f32");
+      case Opcode::permute_bytes: return ternary("prmt.b32");
       case Opcode::select: return select();
       case Opcode::cast: return cast(result_, type_.element, operand(0), source().element);
       case Opcode::bitcast: return out_.line("mov{} {}, {}", untyped(bits_), result_, operand(0));
@@ -95,6 +97,10 @@ class ArithmeticPrinter {
 
   void bitwise(const char* name) {
     out_.line("{}{} {}, {}, {}", name, untyped(bits_), result_, operand(0), operand(1));
+  }
+
+  void ternary(const char* name) {
+    out_.line("{} {}, {}, {}, {}", name, result_, operand(0), operand(1), operand(2));
   }
 
   void shift() {
@@ -173,6 +179,15 @@ class ArithmeticPrinter {
   }
 
   void pack() {
+    if (type_.width == 1) {
+      const std::string byte = out_.temporary(32);
+      out_.line("mov.b32 {}, 0", result_);
+      for (std::size_t i = 0; i < op_.operands.size(); ++i) {
+        out_.line("cvt.u32.u16 {}, {}", byte, operand(i));
+        out_.line("bfi.b32 {0}, {1}, {0}, {2}, 8", result_, byte, 8 * i);
+      }
+      return;
+    }
     if (byte_size(type_.element) == 2)
       return out_.line("mov.b32 {}, {{{}, {}}}", result_, operand(0), operand(1));
     for (std::size_t i = 0; i < op_.operands.size(); ++i)

@@ -182,9 +182,13 @@ class EffectPrinter {
         a_in_registers ? out_.list(op_.operands[1]) : descriptor(op_.indices.front(), wgmma.a);
     const std::string b = descriptor(op_.indices.back(), wgmma.b);
     out_.share_registers(op_.result(), op_.operands.front());
-    out_.line("wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, {4}, 1, 1, 1, {5}{6:d}", wgmma.n,
-              to_string(wgmma.element), out_.list(op_.result()), a, b,
-              a_in_registers ? "" : fmt::format("{:d}, ", wgmma.a.transposed), wgmma.b.transposed);
+    // Only 16-bit operands in shared memory can be transposed.
+    const int bytes = byte_size(wgmma.element);
+    std::string transposed = a_in_registers ? "" : fmt::format(", {:d}", wgmma.a.transposed);
+    transposed = bytes == 1 ? "" : fmt::format("{}, {:d}", transposed, wgmma.b.transposed);
+    out_.line("wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{} {}, {}, {}, {:d}, 1, 1{}", wgmma.n,
+              32 / bytes, to_string(wgmma.element), to_string(wgmma.b_element.value_or(wgmma.element)),
+              out_.list(op_.result()), a, b, !wgmma.overwrites, transposed);
   }
 
   Writer& out_;

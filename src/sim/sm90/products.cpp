@@ -1,42 +1,50 @@
-// wgmma.m64nNk16. Each wave of a warpgroup does its own 16 rows, and reads memory only when a wait needs it.
+// wgmma. Each wave of a warpgroup does its own 16 rows, and reads memory only when a wait needs it.
 // The layouts are the PTX ISA's. They are not taken from the compiler's tables, since they check those.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "formats/half.h"
+#include "formats/numbers.h"
 #include "sim/arithmetic.h"
 #include "sim/sm90/operations.h"
+#include "sim/sm90/short_sums.h"
 
 namespace swell::sim::sm90 {
 namespace {
 
-constexpr int kWaveRows = 16, kDepth = 16, kMostColumns = 256;
-constexpr int kChunkElements = 8, kElementBytes = 2;
+constexpr int kWaveRows = 16, kDepthBytes = 32, kMostColumns = 256;
 /// The side of a core matrix, in rows of a chunk each.
 constexpr int kCoreRows = 8;
+
+int depth_of(Scalar element) { return kDepthBytes / byte_size(element); }
 
 /// A wave's part of an operand in shared memory. The rows of b are the result's columns.
 struct SharedOperand {
   ir::MatrixDescriptor descriptor;
   std::int64_t start = 0;
   int first_row = 0, rows = 0;
+  Scalar element = bf16;
+
+  int chunk_elements() const { return kChunkBytes / byte_size(element); }
 
   std::int64_t address_of(std::int64_t row, std::int64_t k) const {
-    const std::int64_t pitch = descriptor.swizzle_bytes, row_elements = pitch / kElementBytes;
+    const int bytes = byte_size(element);
+    const std::int64_t pitch = descriptor.swizzle_bytes, row_elements = pitch / bytes;
     const std::int64_t offset =
         descriptor.transposed
-            ? row / row_elements * descriptor.leading_bytes + row % row_elements * kElementBytes +
+            ? row / row_elements * descriptor.leading_bytes + row % row_elements * bytes +
                   k / kCoreRows * descriptor.stride_bytes + k % kCoreRows * pitch
-            : row / kCoreRows * descriptor.stride_bytes + row % kCoreRows * pitch + k * kElementBytes;
+            : row / kCoreRows * descriptor.stride_bytes + row % kCoreRows * pitch + k * bytes;
     return swizzled(start + offset, descriptor.swizzle_bytes);
   }
 
   /// Calls `visit` with the address of each chunk, and the row (from 0) and k of its first element.
   template <class Visit>
   void for_each_chunk(Visit visit) const {
-    for (int row = 0; row < rows; row += descriptor.transposed ? kChunkElements : 1) {
-      for (int k = 0; k < kDepth; k += descriptor.transposed ? 1 : kChunkElements) {
+    for (int row = 0; row < rows; row += descriptor.transposed ? chunk_elements() : 1) {
+      for (int k = 0; k < depth_of(element); k += descriptor.transposed ? 1 : chunk_elements()) {
         visit(address_of(first_row + row, k), row, k);
       }
     }
@@ -45,66 +53,111 @@ struct SharedOperand {
 
 SharedOperand a_of(const PendingProduct& product, const Wave& wave) {
   return {product.op->get<ir::Wgmma>().a, product.a_address, wave.number % kWarpgroupWaves * kWaveRows,
-          kWaveRows};
+          kWaveRows, product.op->get<ir::Wgmma>().element};
 }
 
 SharedOperand b_of(const PendingProduct& product) {
   const auto& shape = product.op->get<ir::Wgmma>();
-  return {shape.b, product.b_address, 0, shape.n};
+  return {shape.b, product.b_address, 0, shape.n, shape.b_element.value_or(shape.element)};
 }
 
 /// An operand as f32, by k and then by row, and the poison of each row.
 struct Operand {
-  explicit Operand(int rows) : numbers(std::int64_t{kDepth} * rows), poison(rows) {}
+  Operand(Scalar element, int rows) : numbers(std::int64_t{depth_of(element)} * rows), poison(rows) {}
 
   std::vector<float> numbers;
   std::vector<Poison> poison;
 };
 
 float widen(Scalar element, std::uint16_t bits) {
-  return element == bf16 ? bf16_to_f32(bits) : f16_to_f32(bits);
+  if (element == bf16) return bf16_to_f32(bits);
+  if (element == f16) return f16_to_f32(bits);
+  static const auto kBytes = [] {
+    std::array<std::array<float, 2>, 256> table{};
+    for (std::size_t byte = 0; byte < table.size(); ++byte) {
+      table[byte] = {static_cast<float>(decode_number(Scalar::e4m3, byte)),
+                     static_cast<float>(decode_number(Scalar::e5m2, byte))};
+    }
+    return table;
+  }();
+  return kBytes[bits & 0xFF][element == Scalar::e4m3 ? 0 : 1];
 }
 
 Operand read_shared(const SharedMemory& shared, const SharedOperand& source, const ir::Op& op) {
-  const Scalar element = op.get<ir::Wgmma>().element;
+  const Scalar element = source.element;
+  const int bytes = byte_size(element), count = source.chunk_elements();
   const bool along_rows = source.descriptor.transposed;
-  Operand operand(source.rows);
+  Operand operand(element, source.rows);
   source.for_each_chunk([&](std::int64_t address, int row, int k) {
-    std::array<std::uint16_t, kChunkElements> bits{};
-    std::memcpy(bits.data(), shared.data() + address, kChunkBytes);
-    for (int i = 0; i < kChunkElements; ++i) {
-      operand.numbers[k * source.rows + row + i * (along_rows ? 1 : source.rows)] = widen(element, bits[i]);
+    // One more byte, so that every element can be read as two.
+    std::array<std::uint8_t, kChunkBytes + 1> chunk{};
+    std::memcpy(chunk.data(), shared.data() + address, kChunkBytes);
+    for (int i = 0; i < count; ++i) {
+      std::uint16_t bits = 0;
+      std::memcpy(&bits, &chunk[i * bytes], sizeof bits);
+      operand.numbers[k * source.rows + row + i * (along_rows ? 1 : source.rows)] = widen(element, bits);
     }
     if (!shared.poison_in(address, kChunkBytes, op.result())) return;
-    for (std::int64_t i = 0; i < kChunkElements; ++i) {
-      const Poison poison = shared.poison_in(address + i * kElementBytes, kElementBytes, op.result());
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Poison poison = shared.poison_in(address + i * bytes, bytes, op.result());
       if (poison) operand.poison[along_rows ? row + i : row] = poison;
     }
   });
   return operand;
 }
 
-/// Where a lane's element lies, in the accumulator or in an a that registers hold: pairs of neighbouring
+/// Where a lane's element lies, in the accumulator or in an a that registers hold: runs of neighbouring
 /// columns, alternately in two rows that are 8 apart.
 struct Place {
   int row, column;
 };
-Place place_of(int lane, int element) {
-  return {lane / 4 + element / 2 % 2 * 8, element / 4 * 8 + lane % 4 * 2 + element % 2};
+Place place_of(int lane, int element, int run = 2) {
+  return {lane / 4 + element / run % 2 * 8, (element / run / 2 * 4 + lane % 4) * run + element % run};
 }
 
 Operand read_registers(const Elements& registers, Scalar element) {
-  Operand operand(kWaveRows);
-  for (int half = 0; half < kWaveRows * kDepth / kLanes; ++half) {
+  const int run = 4 / byte_size(element);
+  Operand operand(element, kWaveRows);
+  for (int part = 0; part < kWaveRows * depth_of(element) / kLanes; ++part) {
     for (int lane = 0; lane < kLanes; ++lane) {
-      const auto [row, k] = place_of(lane, half);
-      const int i = half / 2 * kLanes + lane;
-      const auto bits = static_cast<std::uint16_t>(registers.bits(i) >> half % 2 * 16);
+      const auto [row, k] = place_of(lane, part, run);
+      const int i = part / run * kLanes + lane;
+      const auto bits = static_cast<std::uint16_t>(registers.bits(i) >> part % run * (32 / run));
       operand.numbers[k * kWaveRows + row] = widen(element, bits);
       if (registers.poison(i)) operand.poison[row] = spread(registers.poison(i), f32);
     }
   }
   return operand;
+}
+
+/// The 8-bit instructions take their addend into the same short sum as the products.
+void finish_short(const PendingProduct& product, const Operand& a, const Operand& b) {
+  const auto& shape = product.op->get<ir::Wgmma>();
+  const Value addend = expand(product.accumulator, product.result->axes());
+  std::vector<float> sums(std::int64_t{kWaveRows} * shape.n);
+  const auto for_each_sum = [&](auto visit) {
+    for (int i = 0; i < shape.n / 2 * kLanes; ++i) {
+      const Place place = place_of(i % kLanes, i / kLanes);
+      visit(i, place, sums[place.row * shape.n + place.column]);
+    }
+  };
+  if (!shape.overwrites) {
+    for_each_sum([&](int i, Place, float& sum) {
+      sum = std::bit_cast<float>(static_cast<std::uint32_t>(addend->bits(i)));
+    });
+  }
+  for (int row = 0; row < kWaveRows; ++row) {
+    std::array<float, kDepthBytes> own{};
+    for (int k = 0; k < kDepthBytes; ++k) own[k] = a.numbers[k * kWaveRows + row];
+    add_short_sums(std::span(sums).subspan(row * shape.n, shape.n), own, shape.element, b.numbers,
+                   b_of(product).element);
+  }
+  for_each_sum([&](int i, Place place, float sum) {
+    product.result->set_bits(i, std::isnan(sum) ? 0x7FFF'FFFF : std::bit_cast<std::uint32_t>(sum));
+    for (const Poison& poison :
+         {a.poison[place.row], b.poison[place.column], shape.overwrites ? Poison() : addend->poison(i)})
+      product.result->add_poison(i, spread(poison, f32));
+  });
 }
 
 void finish(const Step& step, const PendingProduct& product) {
@@ -114,10 +167,11 @@ void finish(const Step& step, const PendingProduct& product) {
   const Operand a = product.a ? read_registers(*product.a, op.get<ir::Wgmma>().element)
                               : read_shared(shared, a_of(product, step.wave), op);
   const Operand b = read_shared(shared, b_of(product), op);
+  if (byte_size(op.get<ir::Wgmma>().element) == 1) return finish_short(product, a, b);
 
   std::vector<float> sums(std::int64_t{kWaveRows} * columns);
   for (int row = 0; row < kWaveRows; ++row) {
-    for (int k = 0; k < kDepth; ++k) {
+    for (int k = 0; k < depth_of(bf16); ++k) {
       const float factor = a.numbers[k * kWaveRows + row];
       for (int column = 0; column < columns; ++column) {
         sums[row * columns + column] += factor * b.numbers[k * columns + column];
@@ -181,8 +235,13 @@ void wgmma(const Step& step) {
   const ir::Op& op = step.op;
   const auto& shape = op.get<ir::Wgmma>();
   const bool a_in_registers = op.operands.size() > 1;
+  const auto is_byte = [](Scalar type) { return type == Scalar::e4m3 || type == Scalar::e5m2; };
+  const Scalar b_element = shape.b_element.value_or(shape.element);
+  const bool is_short = is_byte(shape.element);
   ensure(shape.n >= 8 && shape.n <= kMostColumns && shape.n % 8 == 0 &&
-             (shape.element == bf16 || shape.element == f16) &&
+             (is_short ? is_byte(b_element) && !shape.a.transposed && !shape.b.transposed
+                       : (shape.element == bf16 || shape.element == f16) && b_element == shape.element &&
+                             !shape.overwrites) &&
              step.type(op.operands[0]).width == shape.n / 2 && op.indices.size() == (a_in_registers ? 1 : 2),
          "no wgmma has this form");
   Interpreter& interpreter = step.wave.interpreter;

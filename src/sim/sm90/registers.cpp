@@ -17,51 +17,9 @@ void define_permuted(const Step& step, const Elements& source, Position position
   step.wave.interpreter.define(result);
 }
 
-}  // namespace
-
-void hardware(const Step& step) {
-  Interpreter& interpreter = step.wave.interpreter;
-  switch (step.op.get<ir::Hardware>()) {
-    case ir::Hardware::wave: interpreter.define(scalar(i32, step.wave.number)); break;
-    case ir::Hardware::workgroup: interpreter.define(scalar(i32, step.workgroup.number)); break;
-    case ir::Hardware::workgroup_count: interpreter.define(scalar(i32, step.cluster.workgroup_count)); break;
-    case ir::Hardware::lane: {
-      const auto lanes = make_registers(i32, 1);
-      for (int lane = 0; lane < kLanes; ++lane) lanes->set_bits(lane, lane);
-      interpreter.define(lanes);
-    }
-  }
-}
-
-void elect(const Step& step) {
-  const auto elected = make_registers(Scalar::boolean, 1);
-  for (int lane = 0; lane < kLanes; ++lane) elected->set_bits(lane, lane == 0 ? 1 : 0);
-  step.wave.interpreter.define(elected);
-}
-
-void pack(const Step& step) {
-  const Value all = step.elements(0, step.op.operands.size());
-  ensure(all->size() == std::int64_t{step.type(step.op.result()).width} * kLanes, "pack has a wrong width");
-  step.wave.interpreter.define(all);
-}
-
-void extract(const Step& step) {
-  const Value vector = step.elements(0, 1);
-  const auto first = static_cast<std::int64_t>(step.op.get<ir::Bits>().value) * kLanes;
-  ensure(first + std::int64_t{step.type(step.op.result()).width} * kLanes <= vector->size(),
-         "extract is past its vector's end");
-  define_permuted(step, *vector, [first](std::int64_t i) { return first + i; });
-}
-
-void shuffle(const Step& step) {
-  const auto mask = static_cast<std::int64_t>(step.op.get<ir::Bits>().value);
-  ensure(mask >= 0 && mask < kLanes, "shuffle's mask is no lane's number");
-  define_permuted(step, *step.elements(0, 1), [mask](std::int64_t i) { return i ^ mask; });
-}
-
-void regroup(const Step& step) {
+/// Defines the result as the bits of each lane's numbers, in elements of another size.
+void define_regrouped(const Step& step, const Value& source) {
   const ir::Type& type = step.type(step.op.result());
-  const Value source = step.elements(0, 1);
   const auto result = make_registers(type.element, type.width);
   const std::int64_t from_bits = byte_size(source->type()) * 8L, to_bits = byte_size(type.element) * 8L;
   ensure(source->size() * from_bits == result->size() * to_bits, "bitcast changes a value's size");
@@ -86,5 +44,50 @@ void regroup(const Step& step) {
   }
   step.wave.interpreter.define(result);
 }
+
+}  // namespace
+
+void hardware(const Step& step) {
+  Interpreter& interpreter = step.wave.interpreter;
+  switch (step.op.get<ir::Hardware>()) {
+    case ir::Hardware::wave: interpreter.define(scalar(i32, step.wave.number)); break;
+    case ir::Hardware::workgroup: interpreter.define(scalar(i32, step.workgroup.number)); break;
+    case ir::Hardware::workgroup_count: interpreter.define(scalar(i32, step.cluster.workgroup_count)); break;
+    case ir::Hardware::lane: {
+      const auto lanes = make_registers(i32, 1);
+      for (int lane = 0; lane < kLanes; ++lane) lanes->set_bits(lane, lane);
+      interpreter.define(lanes);
+    }
+  }
+}
+
+void elect(const Step& step) {
+  const auto elected = make_registers(Scalar::boolean, 1);
+  for (int lane = 0; lane < kLanes; ++lane) elected->set_bits(lane, lane == 0 ? 1 : 0);
+  step.wave.interpreter.define(elected);
+}
+
+void pack(const Step& step) {
+  const Value all = step.elements(0, step.op.operands.size());
+  if (byte_size(all->type()) == 1) return define_regrouped(step, all);
+  ensure(all->size() == std::int64_t{step.type(step.op.result()).width} * kLanes, "pack has a wrong width");
+  step.wave.interpreter.define(all);
+}
+
+void extract(const Step& step) {
+  const Value vector = step.elements(0, 1);
+  const auto first = static_cast<std::int64_t>(step.op.get<ir::Bits>().value) * kLanes;
+  ensure(first + std::int64_t{step.type(step.op.result()).width} * kLanes <= vector->size(),
+         "extract is past its vector's end");
+  define_permuted(step, *vector, [first](std::int64_t i) { return first + i; });
+}
+
+void shuffle(const Step& step) {
+  const auto mask = static_cast<std::int64_t>(step.op.get<ir::Bits>().value);
+  ensure(mask >= 0 && mask < kLanes, "shuffle's mask is no lane's number");
+  define_permuted(step, *step.elements(0, 1), [mask](std::int64_t i) { return i ^ mask; });
+}
+
+void regroup(const Step& step) { define_regrouped(step, step.elements(0, 1)); }
 
 }  // namespace swell::sim::sm90
