@@ -15,4 +15,16 @@ for shape in 1x8192x8192 16x8192x8192 16x28672x8192 64x8192x8192 256x8192x8192 \
 done
 bench bf16 4096x4096x4096
 bench bf16 8192x8192x8192
+
+# e4m3 activations, under each of these settings.
+for settings in "b=e4m3 scales=tensor accumulate=fast" "b=e4m3 scales=row" "b=e4m3 scales=block128" \
+  "b=mxfp4 scales=row accumulate=fast"; do
+  echo "$settings"
+  options=()
+  for setting in a=e4m3 dynamic=M $settings; do options+=(--set "$setting"); done
+  for shape in 16x8192x8192 64x8192x8192 256x8192x8192 512x2112x7168 4096x4096x4096 5120x5120x8320 8192x8192x8192; do
+    IFS=x read -r m n k <<<"$shape"
+    "$bin/swell" bench gemm --device cuda --shape "M=$m,N=$n,K=$k" "${options[@]}"
+  done
+done
 "$bin/gated"

@@ -1,57 +1,51 @@
 #include "cublas.h"
 
-#include <dlfcn.h>
-
 #include <cstdlib>
 
-#include "support/error.h"
+#include "cublas_library.h"
 
 namespace swell::cli {
 namespace {
 
-// Of cublas_api.h and library_types.h.
-constexpr int kAsItIs = 0, kTransposed = 1, kSumInF32 = 68, kDefaultAlgorithm = -1;
-constexpr int kRealF32 = 0, kRealF16 = 2, kRealBf16 = 14;
-
-/// What NVIDIA recommends for Hopper.
-constexpr std::int64_t kWorkspaceBytes = std::int64_t{32} << 20;
+constexpr int kDefaultAlgorithm = -1;
 
 using GemmEx = int(void* handle, int a_operation, int b_operation, int m, int n, int k, const void* alpha,
                    const void* a, int a_type, int a_pitch, const void* b, int b_type, int b_pitch,
                    const void* beta, void* c, int c_type, int c_pitch, int sum_type, int algorithm);
 
-void* open_library() {
+}  // namespace
+
+void* cublas::open_library(const std::string& name) {
   std::vector<std::string> folders = {""};
   if (const char* home = std::getenv("CUDA_HOME")) folders.push_back(std::string(home) + "/lib64/");
   folders.emplace_back("/usr/local/cuda/lib64/");
   for (const std::string& folder : folders) {
-    for (const char* file : {"libcublas.so.13", "libcublas.so.12"}) {
-      if (void* library = dlopen((folder + file).c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+    for (const int version : {13, 12}) {
+      const std::string path = fmt::format("{}{}.{}", folder, name, version);
+      if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
     }
   }
   return nullptr;
 }
 
-template <class Function>
-Function* find(void* library, const char* name) {
-  void* address = dlsym(library, name);
-  if (address == nullptr) fail("cuBLAS has no function {}; reinstall it", name);
-  return reinterpret_cast<Function*>(address);
-}
-
-void check(int status, std::string_view function) {
+void cublas::check(int status, std::string_view function) {
   if (status != 0) fault_at({}, "{} failed with the cuBLAS status {}", function, status);
 }
 
-int type_code(const ArrayView& view) {
-  if (view.type == f32) return kRealF32;
-  return view.type == f16 ? kRealF16 : kRealBf16;
+int cublas::type_code(Scalar type) {
+  switch (type) {
+    case f32: return 0;
+    case f16: return 2;
+    case bf16: return 14;
+    case Scalar::e4m3: return 28;
+    case Scalar::e5m2: return 29;
+    default: internal_error("cuBLAS has no such type");
+  }
 }
 
-}  // namespace
-
 GemmCall load_cublas(const Device& device) {
-  void* library = open_library();
+  using namespace cublas;
+  void* library = open_library("libcublas.so");
   if (library == nullptr) return {};
   auto* const destroy = find<int(void*)>(library, "cublasDestroy_v2");
   auto* const set_stream = find<int(void*, void*)>(library, "cublasSetStream_v2");
@@ -76,8 +70,8 @@ GemmCall load_cublas(const Device& device) {
     check(set_stream(handle.get(), stream.handle), "cublasSetStream");
     check(set_workspace(handle.get(), workspace.view().parts[0].data, kWorkspaceBytes), "cublasSetWorkspace");
     // cuBLAS is column-major, so it sees every matrix transposed, and computes c^T = b * a^T.
-    check(gemm(handle.get(), kTransposed, kAsItIs, n, m, k, &one, b.data, type_code(b), k, a.data,
-               type_code(a), k, &zero, c.data, type_code(c), n, kSumInF32, kDefaultAlgorithm),
+    check(gemm(handle.get(), kTransposed, kAsItIs, n, m, k, &one, b.data, type_code(b.type), k, a.data,
+               type_code(a.type), k, &zero, c.data, type_code(c.type), n, kSumInF32, kDefaultAlgorithm),
           "cublasGemmEx");
   };
 }

@@ -15,4 +15,13 @@ using GemmCall =
 /// may run at a time.
 GemmCall load_cublas(const Device& device);
 
+/// The same for row-major matrices of 8-bit floats with the sizes and packings of `a` and `b`, through
+/// cuBLASLt. Empty also if it has no such product. A call's operands have `cublas_scales` as their second
+/// parts.
+GemmCall load_cublas_fp8(const Device& device, const TensorView& a, const TensorView& b, Scalar c_type,
+                         bool fast);
+
+/// A matrix's f32 scales, as cuBLASLt wants them.
+Array cublas_scales(const PackedMatrix& matrix);
+
 }  // namespace swell::cli

@@ -67,7 +67,7 @@ void compare_row(const Array& c, std::int64_t row, const std::vector<double>& wa
 }
 
 /// Gives the number of rows that it checked.
-std::size_t check_sampled_rows(const Array& a, const Array& b, const Array& c) {
+std::size_t check_sampled_rows(const Array& a, const Array& b, const Array& c, double extra_slack) {
   std::set<std::int64_t> chosen;
   for (std::int64_t i = 0; i < kSampledRows; ++i) chosen.insert(i * (a.shape()[0] - 1) / (kSampledRows - 1));
   std::vector<std::vector<double>> rows;
@@ -84,15 +84,22 @@ std::size_t check_sampled_rows(const Array& a, const Array& b, const Array& c) {
   const auto k = static_cast<double>(a.shape()[1]);
   auto wanted = want.begin();
   for (const std::int64_t row : chosen)
-    compare_row(c, row, *wanted++, (k + 16) * 0x1p-24 * std::sqrt(k), "float64");
+    compare_row(c, row, *wanted++, (k + 16) * 0x1p-24 * std::sqrt(k) + extra_slack, "float64");
   return chosen.size();
 }
 
-void check_against_cublas(const Array& c, const Array& theirs, std::int64_t k) {
+void check_against_cublas(const Array& c, const Array& theirs, std::int64_t k, double extra_slack) {
   // cuBLAS may round partial sums, of about sqrt(K), to 16 bits.
-  const double slack = 0x1p-5 * std::sqrt(static_cast<double>(k));
+  const double slack = 0x1p-5 * std::sqrt(static_cast<double>(k)) + extra_slack;
   parallel_for(c.shape()[0],
                [&](std::int64_t row) { compare_row(c, row, row_of(theirs, row), slack, "cuBLAS"); });
+}
+
+/// What sums of 14 bits may lose. Each 32 products cut off a step of the sum, which is about the square root
+/// of its length: always toward zero, so that the losses within one sum add up.
+double short_sum_slack(const Device& device, const GeneratedGemm& problem) {
+  const auto length = static_cast<double>(std::min(short_sum_length(device, problem), problem.k));
+  return length == 0 ? 0 : 0x1p-11 * (length / 32 + 4) * std::sqrt(static_cast<double>(problem.k));
 }
 
 std::int64_t byte_count(const TensorView& tensor) {
@@ -139,16 +146,32 @@ Benchmark bench_gemm(const Device& device, const Request& request) {
       pack_gemm_a(a.packed, device.target(), problem.settings),
       pack_gemm_b(b.packed, device.target(), problem.settings), problem.c);
 
+  const double slack = short_sum_slack(device, problem);
   Benchmark benchmark{
       .operations = 2.0 * static_cast<double>(problem.m * problem.n) * static_cast<double>(problem.k),
       .timings = {{.name = "swell", .bytes = ours.bytes}}};
   benchmark.notes.push_back(fmt::format("checked {} of {} rows against float64",
-                                        check_sampled_rows(a.plain, b.plain, ours.result), problem.m));
+                                        check_sampled_rows(a.plain, b.plain, ours.result, slack), problem.m));
   std::vector<Contender> contenders = {ours.calls};
   const bool on_gpu = device.name() == "cuda";
+  if (on_gpu && is_fp8(problem.b.format) && slack != 0) {
+    const bool fast = problem.settings.accumulate == Accumulate::fast;
+    if (const GemmCall cublas = load_cublas_fp8(device, a.packed, b.packed, problem.c, fast)) {
+      const Array a_scales = cublas_scales(a.packed), b_scales = cublas_scales(b.packed);
+      const Entrant theirs =
+          enter(device, cublas, {a.plain.shape(), {a.packed.part("").view(), a_scales.view()}},
+                {b.plain.shape(), {b.packed.part("").view(), b_scales.view()}}, problem.c);
+      check_against_cublas(ours.result, theirs.result, problem.k, 2 * slack);
+      contenders.push_back(theirs.calls);
+      benchmark.timings.push_back({.name = "cuBLAS FP8", .bytes = theirs.bytes});
+    } else {
+      benchmark.notes.emplace_back(
+          "found no cuBLASLt with an 8-bit product for these sizes, formats and scales");
+    }
+  }
   if (const GemmCall cublas = on_gpu ? load_cublas(device) : GemmCall()) {
     const Entrant theirs = enter(device, cublas, a.plain, b.plain, problem.c == f32 ? f32 : a.plain.type());
-    check_against_cublas(ours.result, theirs.result, problem.k);
+    check_against_cublas(ours.result, theirs.result, problem.k, slack);
     contenders.push_back(theirs.calls);
     benchmark.timings.push_back(
         {.name = fmt::format("cuBLAS {}", to_string(a.plain.type())), .bytes = theirs.bytes});
