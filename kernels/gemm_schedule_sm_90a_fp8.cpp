@@ -124,7 +124,8 @@ class Planner {
   void form_clusters(Schedule& schedule, const Triple& tile) const {
     if (!copies_ || weights_first(tile)) return;
     const std::int64_t m = batch_bucket(problem_);
-    if (tile[0] == 128 && tile[1] <= 128 && (m == 256 || m == 512)) schedule.cluster(Dim("M"), 2);
+    if (tile[0] == 128 && tile[1] <= 128 && (tile[1] == 128 || !promotes_) && (m == 256 || m == 512))
+      schedule.cluster(Dim("M"), 2);
     if (tile[0] == 192 && blocks_) schedule.cluster(Dim("N"), 2);
   }
 
@@ -161,11 +162,10 @@ class Planner {
   /// Rounds of tiles, each a little longer than the slowest of the tensor cores, decoding and the cache.
   double cycles(const Triple& tile) const {
     const std::int64_t k = problem_.k.value_or(4096);
-    // Processors that idle in the last round leave their power to the others.
     const std::int64_t count = tile_count(tile);
-    const double rounds = (static_cast<double>(tiles(count, kProcessors)) +
-                           std::max(1.0, static_cast<double>(count) / kProcessors)) /
-                          2;
+    auto rounds = static_cast<double>(tiles(count, kProcessors));
+    // In a long run the chip is at its power limit, and processors that idle leave their share to the others.
+    if (rounds > 4) rounds = (rounds + static_cast<double>(count) / kProcessors) / 2;
     const double products = static_cast<double>(tile[0] * tile[1] * k) / kProductsPerCycle;
     const double decoding = decodes_ ? static_cast<double>(tile[1] * k) / kDecodedPerCycle : 0;
     const double fetching = static_cast<double>(step_bytes(tile) * tiles(k, tile[2])) / kCacheBytesPerCycle;
