@@ -229,5 +229,15 @@ TEST_F(Hip, WhatItCannotUseIsRefusedByName) {
   EXPECT_THAT(error_of([&] { open(); }), HasSubstr("it is 5.2, and Swell needs 6.0"));
 }
 
+TEST_F(Hip, AGpuIsChosenByItsNumberAndTheThreadKeepsItsOwn) {
+  const hip::Gpu second = hip::open_gpu({file}, 1);
+  {
+    const hip::DeviceScope scope(second);
+    EXPECT_EQ(state.current_device, 1);
+  }
+  EXPECT_EQ(state.current_device, 0);
+  EXPECT_THAT(error_of([&] { hip::open_gpu({file}, 2); }), HasSubstr("found no GPU"));
+}
+
 }  // namespace
 }  // namespace swell::test

@@ -138,6 +138,24 @@ TEST_F(Cuda, TensorMapsDescribeTheBufferOrAPlaceholderForAnEmptyOne) {
   EXPECT_THAT(std::span(static_cast<float*>(driver.maps[1].address), 4), testing::Each(0));
 }
 
+TEST_F(Cuda, ATensorMapIsMadeOnceForEachAddressAndSize) {
+  program.thread.tensor_maps = {{0, {8, Expr::symbol(2)}, {1, 8}, {8, 64}, 32}};
+  const Device device = open();
+  const DeviceTensor x = device.allocate(f32, {5, 8}), other = device.allocate(f32, {5, 8});
+  const DeviceTensor y = device.allocate(f32, {5, 8});
+  const auto first_rows = [](const DeviceTensor& all) {
+    return ArrayView{all.view().parts[0].data, f32, {2, 8}};
+  };
+  for (int round = 0; round < 2; ++round) {
+    launch(device, x, y);
+    launch(device, other, y);
+    launch(device, first_rows(x), first_rows(y));
+  }
+  ASSERT_EQ(driver.maps.size(), 3);
+  EXPECT_EQ(driver.maps[1].address, other.view().parts[0].data);
+  EXPECT_THAT(driver.maps[2].shape, ElementsAre(8, 2));
+}
+
 TEST_F(Cuda, HostViewsAreMirroredWithTheirGapsAndAlignment) {
   declare(20);
   Array memory(f32, {64});
