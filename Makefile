@@ -17,7 +17,7 @@ test: triton configure
 test-python: build
 	@BUILD_DIR=$(BUILD_DIR) scripts/install-deps.sh torch
 	PYTHONDONTWRITEBYTECODE= PYTHONPATH=$(abspath $(BUILD_DIR))/python \
-	  $(BUILD_DIR)/test-env/bin/python -m pytest -q $(PYTEST_FLAGS)
+	  $(BUILD_DIR)/test-env/bin/python -m pytest -q -n $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 
 demo: build
 	@scripts/install-deps.sh demo

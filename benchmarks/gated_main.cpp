@@ -3,7 +3,7 @@
 
 #include "gated.h"
 #include "random_data.h"
-#include "timer.h"
+#include "runtime/timer.h"
 
 namespace {
 
@@ -22,8 +22,8 @@ void measure(const Device& device, std::int64_t m, const PackedMatrix& half, con
   const DeviceTensor y = device.allocate(bf16, {m, kN}), c = device.allocate(bf16, {m, 2 * kN});
   const JitKernel gated(examples::gated_kernel(half.packing()), examples::gated_schedule(m));
   const Gemm gemm(device);
-  std::vector<cli::Contender> contenders(2);
-  for (int set = 0; set < cli::input_set_count(device, kN * kK + 2 * m * kK); ++set) {
+  std::vector<runtime::Contender> contenders(2);
+  for (int set = 0; set < runtime::input_set_count(device, kN * kK + 2 * m * kK); ++set) {
     const DeviceTensor tokens = device.upload(x), w1 = device.upload(half), w3 = device.upload(half),
                        w = device.upload(whole);
     contenders[0].emplace_back([=](Stream stream) {
@@ -31,7 +31,7 @@ void measure(const Device& device, std::int64_t m, const PackedMatrix& half, con
     });
     contenders[1].emplace_back([=](Stream stream) { gemm.launch(tokens, w, c, stream); });
   }
-  const std::vector<double> times = cli::time_microseconds(device, contenders);
+  const std::vector<double> times = runtime::time_microseconds(device, contenders);
   fmt::print("M={}: gated {:.1f} us, gemm {:.1f} us, ratio {:.3f}\n", m, times[0], times[1],
              times[0] / times[1]);
 }

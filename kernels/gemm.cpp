@@ -5,123 +5,25 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
+#include <list>
 #include <mutex>
-#include <numeric>
+#include <tuple>
 
 #include "gemm_kernel.h"
 #include "gemm_operands.h"
-#include "gemm_schedule.h"
+#include "gemm_problem.h"
+#include "gemm_rewrite.h"
+#include "gemm_tuning.h"
 #include "refuse.h"
 
 namespace swell {
 namespace {
 
 using kernels::GemmProblem;
+using kernels::problem_of;
 using kernels::refuse;
-
-constexpr std::int64_t kMaxSize = std::numeric_limits<std::int32_t>::max();
-
-/// Whole tiles, whole chunks of the native layout, and rows of 16-bit numbers that the copy engine takes.
-constexpr std::array<std::int64_t, 3> kUsefulDivisors = {256, 64, 8};
-
-template <class Problem>
-auto& size_of(Problem& problem, const Dim& dim) {
-  if (dim.name() == "M") return problem.m;
-  if (dim.name() == "N") return problem.n;
-  if (dim.name() == "K") return problem.k;
-  refuse("unknown dimension '{}'; gemm has M, N and K", dim.name());
-}
-
-bool contains(const std::vector<Dim>& dims, const Dim& dim) {
-  return std::ranges::find(dims, dim.name(), &Dim::name) != dims.end();
-}
-
-GemmProblem problem_of(const std::string& target, const GemmSettings& settings, const Packing& a,
-                       const Packing& b, Scalar c, const std::vector<DimValue>& shape) {
-  kernels::check_operands(target, settings, a, b, c);
-  GemmProblem problem = {.target = target, .a = a, .b = b, .c = c};
-  for (const auto& [dim, size] : shape) {
-    if (size < 0 || size > kMaxSize)
-      refuse("{} is {}, and a size must be from 0 to {}", dim.name(), size, kMaxSize);
-    size_of(problem, dim) = size;
-  }
-  // MX formats promise f32 sums, in whatever layout they come.
-  const bool stays_wide = is_mx(b.format) && settings.accumulate == Accumulate::precise;
-  problem.accumulate = stays_wide ? Accumulate::exact : settings.accumulate;
-  problem.schedule = settings.schedule;
-  problem.tile = settings.tile;
-  problem.waves = settings.waves;
-  problem.stages = settings.stages;
-  problem.instruction = settings.instruction;
-  problem.split_k = settings.split_k;
-  problem.reduce = settings.reduce;
-  if (settings.instruction && target == "sm_90a")
-    refuse("the setting instruction is for AMD's chips; leave it out for {}", target);
-  if ((settings.schedule == "four_wave" || settings.schedule == "asymmetric") && target == "sm_90a")
-    refuse("the schedule {} is for AMD's chips; on {} use producer_consumer", *settings.schedule, target);
-  return problem;
-}
-
-/// Checks the user's assumptions against the known sizes, and adds them.
-void assume_all(Schedule& schedule, const GemmProblem& problem, const std::vector<Assumption>& assumptions) {
-  // A schedule keeps one assumption for each dimension.
-  std::map<std::string, std::int64_t> divisors;
-  for (const auto& [dim, divisor, remainder] : assumptions) {
-    std::int64_t& combined = divisors.emplace(dim.name(), 1).first->second;
-    if (remainder != 0 || divisor < 1 || divisor > kMaxSize || std::lcm(combined, divisor) > kMaxSize) {
-      refuse("cannot assume {} % {} == {}: the remainder must be 0, and the divisors together from 1 to {}",
-             dim.name(), divisor, remainder, kMaxSize);
-    }
-    if (const std::optional<std::int64_t> size = size_of(problem, dim); size && *size % divisor != 0) {
-      refuse(
-          "{0} is {1}, which breaks the assumption {0} % {2} == 0; pad {0}, or take {0}%{2} out of `assume`",
-          dim.name(), *size, divisor);
-    }
-    combined = std::lcm(combined, divisor);
-    schedule.assume(dim % combined == 0);
-  }
-}
-
-std::int64_t useful_divisor(std::int64_t size) {
-  const auto* divisor =
-      std::ranges::find_if(kUsefulDivisors, [&](std::int64_t each) { return size % each == 0; });
-  return divisor == kUsefulDivisors.end() ? 1 : *divisor;
-}
-
-/// M is left alone: no address depends on what divides it, and each assumption would cost compiles.
-void assume_what_holds(Schedule& schedule, const GemmProblem& problem, const std::vector<Dim>& dynamic) {
-  for (const Dim& dim : dynamic) {
-    const std::optional<std::int64_t> size = size_of(problem, dim);
-    if (!size || dim.name() == "M") continue;
-    if (const std::int64_t divisor = useful_divisor(*size); divisor > 1) schedule.assume(dim % divisor == 0);
-  }
-}
-
-/// What K is, or will be assumed to be a multiple of.
-std::int64_t known_k_multiple(const GemmProblem& problem, const GemmSettings& settings,
-                              const std::vector<Dim>& dynamic) {
-  if (problem.k && !contains(dynamic, Dim("K"))) return *problem.k;
-  if (!settings.assume) return useful_divisor(problem.k.value_or(1));
-  std::int64_t multiple = 1;
-  for (const Assumption& assumption : *settings.assume) {
-    if (assumption.dim.name() == "K") multiple = std::max(multiple, std::min(assumption.divisor, kMaxSize));
-  }
-  return multiple;
-}
-
-Schedule schedule_for(GemmProblem problem, const GemmSettings& settings, const std::vector<Dim>& dynamic) {
-  problem.k_multiple = known_k_multiple(problem, settings, dynamic);
-  Schedule schedule = kernels::gemm_schedule(problem);
-  if (problem.target == "sm_90a") schedule.accumulate(problem.accumulate);
-  schedule.coalesce(settings.coalesce).linearize(settings.linearize);
-  if (settings.assume) {
-    assume_all(schedule, problem, *settings.assume);
-  } else {
-    assume_what_holds(schedule, problem, dynamic);
-  }
-  return schedule;
-}
+using kernels::RewritingGemm;
+using kernels::schedule_for;
 
 void check_is_matrix(std::string_view name, const TensorView& tensor) {
   if (tensor.shape.size() != 2 || tensor.parts.empty()) {
@@ -148,6 +50,20 @@ std::optional<Scalar> bias_type(const Arguments& arguments) {
   return type;
 }
 
+GemmProblem problem_of(const std::string& target, const GemmSettings& settings, const Arguments& arguments) {
+  for (const char* name : {"a", "b", "c"}) {
+    if (!arguments.contains(name)) refuse("the tensor '{}' is missing; gemm takes a, b and c", name);
+    check_is_matrix(name, arguments.at(name));
+  }
+  const TensorView &a = arguments.at("a"), &b = arguments.at("b");
+  GemmProblem problem = problem_of(target, settings, kernels::packing_of("a", a), kernels::packing_of("b", b),
+                                   arguments.at("c").parts[0].type,
+                                   {{Dim("M"), a.shape[0]}, {Dim("N"), b.shape[0]}, {Dim("K"), a.shape[1]}});
+  problem.regular_operands =
+      std::ranges::all_of(a.parts, is_regular) && std::ranges::all_of(b.parts, is_regular);
+  return problem;
+}
+
 Arguments arguments_of(const TensorView& a, const TensorView& b, const TensorView& c) {
   return {{"a", a}, {"b", b}, {"c", c}};
 }
@@ -161,7 +77,9 @@ CompiledKernel compile_gemm(const std::string& target, const GemmSettings& setti
       kernels::packing_for(kernels::b_settings(settings), target), settings.c.value_or(bf16), shape);
   const std::vector<Dim> dynamic = settings.dynamic.value_or(std::vector<Dim>());
   CompileOptions options = {.target = target, .shape = shape, .backend = settings.backend};
-  std::erase_if(options.shape, [&](const DimValue& size) { return contains(dynamic, size.dim); });
+  std::erase_if(options.shape, [&](const DimValue& size) {
+    return std::ranges::find(dynamic, size.dim.name(), &Dim::name) != dynamic.end();
+  });
   return compile(kernels::gemm_kernel(problem.a, problem.b, problem.c),
                  schedule_for(problem, settings, dynamic), options);
 }
@@ -173,6 +91,9 @@ struct Gemm::Data {
   std::mutex mutex;
   /// By the packings and the schedule.
   std::map<std::string, JitKernel> kernels;
+  /// Those of a, b, c and the bias, and whether a is narrowed.
+  using Formats = std::tuple<Packing, Packing, Scalar, std::optional<Scalar>, bool>;
+  std::list<std::pair<Formats, RewritingGemm>> rewriters;
 
   JitKernel kernel_for(const GemmProblem& problem, std::optional<Scalar> bias) {
     const Schedule schedule = schedule_for(problem, settings, dynamic);
@@ -189,7 +110,37 @@ struct Gemm::Data {
     return kernels.emplace(key, kernel).first->second;
   }
 
-  CompiledKernel variant(const Arguments& arguments);
+  CompiledKernel variant(const Arguments& arguments) {
+    return kernel_for(problem_of(device.target(), settings, arguments), bias_type(arguments))
+        .variant(device.target(), arguments);
+  }
+
+  /// Null where one kernel does it all.
+  const RewritingGemm* rewriting(const TensorView& a, const TensorView& b, const TensorView* bias,
+                                 const TensorView& c) {
+    const std::optional<bool> narrows = RewritingGemm::choose(device.target(), settings, a, b, c);
+    if (!narrows || b.parts.empty() || (bias != nullptr && bias->parts.empty())) return nullptr;
+    const Formats formats{kernels::packing_of("a", a), kernels::packing_of("b", b), c.parts[0].type,
+                          bias != nullptr ? std::optional(bias->parts[0].type) : std::nullopt, *narrows};
+    const std::scoped_lock lock(mutex);
+    for (const auto& [known, gemm] : rewriters) {
+      if (known == formats) return &gemm;
+    }
+    Arguments arguments = arguments_of(a, b, c);
+    if (bias != nullptr) arguments.emplace("bias", *bias);
+    const GemmProblem checked = problem_of(device.target(), settings, arguments);
+    return &rewriters
+                .emplace_back(formats,
+                              RewritingGemm(device, settings, checked, bias_type(arguments), *narrows))
+                .second;
+  }
+
+  const RewritingGemm* rewriting(const Arguments& arguments) {
+    problem_of(device.target(), settings, arguments);
+    const auto bias = arguments.find("bias");
+    return rewriting(arguments.at("a"), arguments.at("b"), bias == arguments.end() ? nullptr : &bias->second,
+                     arguments.at("c"));
+  }
 };
 
 Gemm::Gemm(const Device& device, const GemmSettings& settings)
@@ -197,47 +148,69 @@ Gemm::Gemm(const Device& device, const GemmSettings& settings)
       plain_(device, {"a", "b", "c"}, std::bind_front(&Data::variant, data_)),
       with_bias_(device, {"a", "b", "bias", "c"}, std::bind_front(&Data::variant, data_)) {}
 
-CompiledKernel Gemm::Data::variant(const Arguments& arguments) {
-  for (const char* name : {"a", "b", "c"}) {
-    if (!arguments.contains(name)) refuse("the tensor '{}' is missing; gemm takes a, b and c", name);
-  }
-  const TensorView &a = arguments.at("a"), &b = arguments.at("b"), &c = arguments.at("c");
-  check_is_matrix("a", a);
-  check_is_matrix("b", b);
-  check_is_matrix("c", c);
-  const std::string& target = device.target();
-  GemmProblem problem =
-      problem_of(target, settings, kernels::packing_of("a", a), kernels::packing_of("b", b), c.parts[0].type,
-                 {{Dim("M"), a.shape[0]}, {Dim("N"), b.shape[0]}, {Dim("K"), a.shape[1]}});
-  problem.regular_operands =
-      std::ranges::all_of(a.parts, is_regular) && std::ranges::all_of(b.parts, is_regular);
-  return kernel_for(problem, bias_type(arguments)).variant(target, arguments);
+CompiledKernel Gemm::variant(const Arguments& arguments) const {
+  const RewritingGemm* rewriting = data_->rewriting(arguments);
+  return rewriting != nullptr ? rewriting->variant(arguments) : data_->variant(arguments);
 }
-
-CompiledKernel Gemm::variant(const Arguments& arguments) const { return data_->variant(arguments); }
 
 CompiledKernel Gemm::variant(const TensorView& a, const TensorView& b, const TensorView& c) const {
   return variant(arguments_of(a, b, c));
 }
 
 void Gemm::launch(const TensorView& a, const TensorView& b, const TensorView& c, Stream stream) const {
+  if (const RewritingGemm* rewriting = data_->rewriting(a, b, nullptr, c))
+    return rewriting->launch(a, b, nullptr, c, stream);
   plain_.launch(std::array{&a, &b, &c}, stream);
 }
 
 void Gemm::launch(const TensorView& a, const TensorView& b, const TensorView& bias, const TensorView& c,
                   Stream stream) const {
+  if (const RewritingGemm* rewriting = data_->rewriting(a, b, &bias, c))
+    return rewriting->launch(a, b, &bias, c, stream);
   with_bias_.launch(std::array{&a, &b, &bias, &c}, stream);
 }
 
 void Gemm::run(const TensorView& a, const TensorView& b, const TensorView& c) const {
-  variant(a, b, c).run(data_->device, arguments_of(a, b, c));
+  run(arguments_of(a, b, c));
+}
+
+void Gemm::run(const Arguments& arguments) const {
+  if (const RewritingGemm* rewriting = data_->rewriting(arguments)) return rewriting->run(arguments);
+  data_->variant(arguments).run(data_->device, arguments);
 }
 
 int Gemm::compile_count() const {
   const std::scoped_lock lock(data_->mutex);
   int count = 0;
   for (const auto& [key, kernel] : data_->kernels) count += kernel.compile_count();
+  for (const auto& [formats, gemm] : data_->rewriters) count += gemm.compile_count();
   return count;
+}
+
+std::vector<TuningTrial> tune_gemm(const Device& device, const GemmSettings& settings, const TensorView& a,
+                                   const TensorView& b, const TuneOptions& options) {
+  if (!kernels::is_tunable(settings))
+    refuse(
+        "the tuner chooses the tile, waves, schedule, stages and split itself; leave those settings and "
+        "batch_invariant out");
+  check_is_matrix("a", a);
+  check_is_matrix("b", b);
+  const Array c(settings.c.value_or(bf16), {a.shape[0], b.shape[0]});
+  const Arguments arguments = arguments_of(a, b, c);
+  const GemmProblem problem = problem_of(device.target(), settings, arguments);
+  if (const std::optional<bool> narrows = RewritingGemm::choose(device.target(), settings, a, b, c)) {
+    const RewritingGemm rewriting(device, settings, problem, std::nullopt, *narrows);
+    return rewriting.tune(a, b, options);
+  }
+  GemmSettings untuned = settings;
+  untuned.tuning = "none";
+  const auto compile_choice = [&](const std::string& choice, const Arguments& tensors) {
+    return Gemm(device, kernels::with_choice(untuned, choice)).variant(tensors);
+  };
+  std::vector<TuningTrial> trials = search_choices(
+      device, arguments, std::bind_front(kernels::tuning_choices, problem), compile_choice, options);
+  store_tuning(options.file, kernels::tuning_key(problem), trials.front().choice);
+  return trials;
 }
 
 }  // namespace swell

@@ -2,16 +2,28 @@
 
 namespace swell::kernels {
 
-Kernel gemm_kernel(const Packing& a_packing, const Packing& b_packing, Scalar c_type,
-                   std::optional<Scalar> bias_type) {
+GemmTensors declare_gemm(KernelBuilder& kernel, const Packing& a, const Packing& b, Scalar c,
+                         std::optional<Scalar> bias) {
   const Dim M("M"), N("N"), K("K");
+  GemmTensors tensors{kernel.input("a", a, {M, K}), kernel.input("b", b, {N, K}),
+                      kernel.output("c", c, {M, N}), c};
+  if (bias) tensors.bias = kernel.input("bias", *bias, {N});
+  return tensors;
+}
+
+void multiply(const GemmTensors& tensors, const AccessOptions& writing) {
+  const Dim M("M"), N("N"), K("K");
+  Tile total = iterate(K, zeros(f32, {M, N}), [&](const Tile& acc) {
+    const Tile b = read(tensors.b), a = read(tensors.a);
+    return mma(a, tensors.widens_b ? cast(b, bf16) : b, acc);
+  });
+  if (tensors.bias) total = total + cast(read(*tensors.bias), f32);
+  write(tensors.c, cast(total, tensors.c_type), writing);
+}
+
+Kernel gemm_kernel(const Packing& a, const Packing& b, Scalar c, std::optional<Scalar> bias) {
   KernelBuilder kernel("gemm");
-  const Tensor a = kernel.input("a", a_packing, {M, K});
-  const Tensor b = kernel.input("b", b_packing, {N, K});
-  const Tensor c = kernel.output("c", c_type, {M, N});
-  Tile total = iterate(K, zeros(f32, {M, N}), [&](const Tile& acc) { return mma(read(a), read(b), acc); });
-  if (bias_type) total = total + cast(read(kernel.input("bias", *bias_type, {N})), f32);
-  write(c, cast(total, c_type));
+  multiply(declare_gemm(kernel, a, b, c, bias));
   return kernel.finish();
 }
 

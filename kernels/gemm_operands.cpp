@@ -135,17 +135,17 @@ OperandSettings a_settings(const GemmSettings& settings) {
 }
 
 OperandSettings b_settings(const GemmSettings& settings) {
-  return {
-      "b",
-      settings.b,
-      settings.b_layout,
-      settings.b_scale_layout,
-      settings.b_scale_layout ? settings.b_scale_layout : settings.scale_layout,
-      settings.b_scales,
-      settings.b_scales ? settings.b_scales : settings.scales,
-      settings.accumulate == Accumulate::fast && (settings.a == Format::e4m3 || settings.a == Format::e5m2)
-          ? 8
-          : 16};
+  return {"b",
+          settings.b,
+          settings.b_layout,
+          settings.b_scale_layout,
+          settings.b_scale_layout ? settings.b_scale_layout : settings.scale_layout,
+          settings.b_scales,
+          settings.b_scales ? settings.b_scales : settings.scales,
+          settings.accumulate == Accumulate::fast &&
+                  (settings.a == Format::e4m3 || settings.a == Format::e5m2 || settings.a == Format::mxfp4)
+              ? 8
+              : 16};
 }
 
 Packing packing_for(const OperandSettings& operand, const std::string& target) {

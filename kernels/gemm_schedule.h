@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "swell/gemm.h"
 #include "swell/swell.h"
 
 namespace swell::kernels {
@@ -29,6 +30,8 @@ struct GemmProblem {
   std::optional<std::array<std::int64_t, 3>> tile, waves;
   std::optional<int> stages, instruction, split_k;
   std::optional<Reduction> reduce;
+  /// Waves split K only if `waves` says so.
+  bool batch_invariant = false;
 };
 
 /// A schedule for gemm_kernel, with no assumptions.

@@ -20,6 +20,8 @@ constexpr double kProductsPerCycle = 2048, kDecodedPerCycle = 36, kCacheBytesPer
 constexpr double kMemoryBytesPerCycle = 1650, kJoinCycles = 2500;
 // Larger clusters leave some processors unused.
 constexpr std::int64_t kLargestFullCluster = 2, kShortestPart = 512;
+// A shorter sum does not repay adding up the parts of tall tiles among waves.
+constexpr std::int64_t kLongSum = 6144;
 
 bool is_decoded(const Packing& packing) { return bits_of(packing) < 16; }
 
@@ -78,17 +80,20 @@ Triple choose_tile(const GemmProblem& problem) {
     return estimate_cycles(problem, tokens, rows, choose_parts(problem, tokens, rows));
   };
   Triple best = {};
-  for (const std::int64_t tokens : {256, 224, 192, 160, 128, 96, 64, 32, 16, 8}) {
-    for (const std::int64_t rows : {256, 128, 64}) {
+  for (const std::int64_t tokens : {256, 224, 192, 160, 128, 96, 64, 32, 16, 8, 208, 176}) {
+    for (const std::int64_t rows : {256, 128, 64, 192, 160}) {
       if (tokens > std::min(m, most) || (rows == kGroupRows && tokens > 128)) continue;
       // Each of two teams is one group of waves.
       if (problem.schedule == "ping_pong" && (rows == 256 || tokens * rows > most * kGroupRows)) continue;
-      if (rows == 256 && (tokens != 64 || most != 256)) continue;
+      if (rows == 256 && ((tokens != 64 && tokens != 96) || most != 256)) continue;
+      // Here the tokens are the first operand, which neither may need decoding for.
+      if ((rows == 192 || rows == 160) && (tokens != 128 || is_decoded(problem.a) || is_decoded(problem.b)))
+        continue;
       if (best[0] == 0 || cycles(tokens, rows) < cycles(best[0], best[1])) best = {tokens, rows, 64};
     }
   }
   // Small tiles take deeper steps, so that a step outweighs its waits.
-  const std::int64_t least_bytes = std::int64_t{best[0] < 96 ? 17 : 24} * 1024;
+  const std::int64_t least_bytes = std::int64_t{best[0] < 96 || best[1] == 256 ? 17 : 24} * 1024;
   const std::int64_t deepest = is_decoded(problem.a) ? 128 : 512;
   while (bytes_of(problem.a, best[0], best[2]) + bytes_of(problem.b, best[1], best[2]) < least_bytes &&
          best[2] < std::min(deepest, problem.k.value_or(deepest))) {
@@ -101,9 +106,14 @@ Triple choose_waves(const GemmProblem& problem, const Triple& tile) {
   const auto along = [](std::int64_t extent) {
     return extent % (2 * kGroupRows) == 0 ? 2 * kGroupWaves : kGroupWaves;
   };
-  if (tile[1] % kGroupRows != 0) return {along(tile[0]), 1, 1};
+  if (tile[1] % kGroupRows != 0 ||
+      (along(tile[0]) > along(tile[1]) && tile[1] > 128 && !is_decoded(problem.b)))
+    return {along(tile[0]), 1, 1};
   // More groups decode at once if they split K, as far as their registers reach.
-  const std::int64_t most_waves = !is_decoded(problem.b) ? 0 : tile[0] <= 32 ? 16 : tile[0] <= 128 ? 8 : 0;
+  const std::int64_t most_waves = !is_decoded(problem.b) || problem.batch_invariant                 ? 0
+                                  : tile[0] <= 32                                                   ? 16
+                                  : tile[0] <= (problem.k.value_or(kLongSum) < kLongSum ? 64 : 128) ? 8
+                                                                                                    : 0;
   std::int64_t splits = 1;
   while (2 * splits * along(tile[1]) <= most_waves && tile[2] % (2 * splits * 64) == 0) splits *= 2;
   return {1, along(tile[1]), splits};

@@ -36,7 +36,7 @@ class Planner {
   Triple choose_tile() const {
     const std::int64_t m = batch_bucket(problem_);
     Triple best = {};
-    for (const std::int64_t tokens : {256, 224, 192, 160, 128, 96, 64, 32, 16, 8}) {
+    for (const std::int64_t tokens : {256, 224, 192, 160, 128, 96, 64, 32, 16, 8, 208, 176}) {
       for (const std::int64_t rows : {128, 256, 224, 192, 160, 96, 64, 32}) {
         const Triple tile = {tokens, rows, kBlock};
         if (tokens <= m && is_sound(tile) && (best[0] == 0 || cycles(tile) < cycles(best))) best = tile;
@@ -56,7 +56,7 @@ class Planner {
       return turned ? Triple{1, 2 * kGroupWaves, 1} : Triple{2 * kGroupWaves, 1, 1};
     // A second group of waves fills the pauses of the first.
     if (!turned) return {kGroupWaves, columns % 32 == 0 ? 2 : 1, 1};
-    return {1, kGroupWaves, tile[2] % (2 * kBlock) == 0 && !blocks_ ? 2 : 1};
+    return {1, kGroupWaves, tile[2] % (2 * kBlock) == 0 && !blocks_ && !problem_.batch_invariant ? 2 : 1};
   }
 
   Schedule schedule(const Triple& tile, const Triple& waves) const {

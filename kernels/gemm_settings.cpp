@@ -19,9 +19,7 @@ struct Key {
   std::string name;
   /// The values that it takes; or if `is_free`, an example of one.
   Words values;
-  /// Values that later releases will take.
-  Words planned;
-  /// Empty where the one value that is built is what always happens. Says whether it could read the value.
+  /// Says whether it could read the value.
   std::function<bool(GemmSettings&, const std::string&)> store;
   bool is_free = false;
 };
@@ -116,43 +114,38 @@ const std::vector<Key>& keys() {
       return static_cast<Reduction>(std::ranges::find(reductions, text) - reductions.begin());
     };
     return std::vector<Key>{
-        {"a", formats, {}, into(&S::a, parse_format)},
-        {"b", formats, {}, into(&S::b, parse_format)},
-        {"c", {"bf16", "f16", "f32"}, {}, into(&S::c, scalar)},
-        {"scales", scalings, {}, into(&S::scales, parse_scaling)},
-        {"a_scales", scalings, {}, into(&S::a_scales, parse_scaling)},
-        {"b_scales", scalings, {}, into(&S::b_scales, parse_scaling)},
-        {"b_layout", layouts, {}, into(&S::b_layout, layout)},
-        {"scale_layout", scale_layouts, {}, into(&S::scale_layout, layout)},
-        {"a_scale_layout", scale_layouts, {}, into(&S::a_scale_layout, layout)},
-        {"b_scale_layout", scale_layouts, {}, into(&S::b_scale_layout, layout)},
-        {"tile",
-         {"MxNxK, as 128x128x64"},
-         {},
-         into(&S::tile, [](auto& text) { return triple(text, 3); }),
-         true},
+        {"a", formats, into(&S::a, parse_format)},
+        {"b", formats, into(&S::b, parse_format)},
+        {"c", {"bf16", "f16", "f32"}, into(&S::c, scalar)},
+        {"scales", scalings, into(&S::scales, parse_scaling)},
+        {"a_scales", scalings, into(&S::a_scales, parse_scaling)},
+        {"b_scales", scalings, into(&S::b_scales, parse_scaling)},
+        {"b_layout", layouts, into(&S::b_layout, layout)},
+        {"scale_layout", scale_layouts, into(&S::scale_layout, layout)},
+        {"a_scale_layout", scale_layouts, into(&S::a_scale_layout, layout)},
+        {"b_scale_layout", scale_layouts, into(&S::b_scale_layout, layout)},
+        {"tile", {"MxNxK, as 128x128x64"}, into(&S::tile, [](auto& text) { return triple(text, 3); }), true},
         {"waves",
          {"MxN or MxNxK, as 1x8"},
-         {},
          into(&S::waves, [](auto& text) { return triple(text, 2); }),
          true},
         {"schedule",
          {"simple", "double_buffer", "ping_pong", "asymmetric", "four_wave", "producer_consumer"},
-         {},
          into(&S::schedule, same)},
-        {"stages", {"a positive number"}, {}, into(&S::stages, positive_number), true},
+        {"stages", {"a positive number"}, into(&S::stages, positive_number), true},
         {"instruction",
          {"16x16", "32x32"},
-         {},
          into(&S::instruction, [](auto& text) { return std::stoi(text); })},
-        {"split_k", {"a positive number"}, {}, into(&S::split_k, positive_number), true},
-        {"reduce", reductions, {}, into(&S::reduce, reduction)},
-        {"accumulate", {"precise", "fast", "exact"}, {}, into(&S::accumulate, accumulation)},
-        {"assume", {"none, or as M%32,N%32,K%256"}, {}, store_assume, true},
-        {"dynamic", {"none, or some of M,N,K"}, {}, store_dynamic, true},
-        {"batch_invariant", {"off"}, {"on"}},
-        {"coalesce", {"on", "off"}, {}, into(&S::coalesce, is_on)},
-        {"linearize", {"on", "off"}, {}, into(&S::linearize, is_on)},
+        {"split_k", {"a positive number"}, into(&S::split_k, positive_number), true},
+        {"reduce", reductions, into(&S::reduce, reduction)},
+        {"accumulate", {"precise", "fast", "exact"}, into(&S::accumulate, accumulation)},
+        {"assume", {"none, or as M%32,N%32,K%256"}, store_assume, true},
+        {"dynamic", {"none, or some of M,N,K"}, store_dynamic, true},
+        {"batch_invariant", {"off", "on"}, into(&S::batch_invariant, is_on)},
+        {"dependent_launch", {"off", "on"}, into(&S::dependent_launch, is_on)},
+        {"tuning", {"a file, or none"}, into(&S::tuning, same), true},
+        {"coalesce", {"on", "off"}, into(&S::coalesce, is_on)},
+        {"linearize", {"on", "off"}, into(&S::linearize, is_on)},
     };
   }();
   return kKeys;
@@ -172,15 +165,13 @@ const Key& find_key(const std::string& name) {
 GemmSettings parse_gemm_settings(const std::vector<std::string>& assignments) {
   GemmSettings settings;
   for (std::string assignment : assignments) {
-    std::erase(assignment, ' ');
+    // A file's name keeps its spaces.
+    if (!assignment.starts_with("tuning=")) std::erase(assignment, ' ');
     const std::size_t equals = assignment.find('=');
     if (equals == std::string::npos) refuse("the setting '{}' has no value; write KEY=VALUE", assignment);
     const Key& key = find_key(assignment.substr(0, equals));
     const std::string value = assignment.substr(equals + 1);
-    if (contains(key.planned, value)) {
-      refuse("{} is not supported yet; {} takes {}", assignment, key.name, joined(key.values));
-    }
-    if (!(key.is_free || contains(key.values, value)) || (key.store && !key.store(settings, value))) {
+    if (!(key.is_free || contains(key.values, value)) || !key.store(settings, value)) {
       refuse("bad setting {}; {} takes {}", assignment, key.name, joined(key.values));
     }
   }

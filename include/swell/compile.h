@@ -67,6 +67,7 @@ class CompiledKernel {
 
  private:
   friend class Launcher;
+  friend struct runtime::Access;
   friend CompiledKernel compile(const Kernel& kernel, const Schedule& schedule,
                                 const CompileOptions& options);
   explicit CompiledKernel(std::shared_ptr<const runtime::Program> program) : program_(std::move(program)) {}

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -60,6 +62,10 @@ class Device {
   DeviceTensor allocate(Scalar type, const Shape& shape) const;
   /// A copy of a host tensor.
   DeviceTensor upload(const TensorView& host) const;
+
+  /// Lends `use` memory for the work that it starts on `stream`, which may be captured in a graph that this
+  /// device outlives. Nothing is in it, and `use` must not borrow again.
+  void borrow(std::int64_t bytes, Stream stream, const std::function<void(void* memory)>& use) const;
 
   /// Waits for the work on all streams, and throws if any of it failed.
   void synchronize() const;

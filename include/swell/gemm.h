@@ -10,6 +10,7 @@
 #include "swell/compile.h"
 #include "swell/launcher.h"
 #include "swell/packed.h"
+#include "swell/tune.h"
 
 // The library's matrix product, c[M, N] = a[M, K] * b[N, K]^T, summed in f32.
 
@@ -41,7 +42,11 @@ struct GemmSettings {
   std::optional<int> instruction;
   /// Only with `fast` may MXFP4 weights go through 8-bit products with short sums.
   Accumulate accumulate = Accumulate::precise;
-  bool coalesce = true, linearize = true;
+  bool coalesce = true, linearize = true, dependent_launch = false;
+  /// A row of c has the same bits whatever other rows are multiplied with it.
+  bool batch_invariant = false;
+  /// The tuning file to take schedules from, or "none". By default, `default_tuning_file()` if that exists.
+  std::string tuning;
   /// As in CompileOptions.
   std::string backend;
 
@@ -69,6 +74,12 @@ PackedMatrix pack_gemm_b(const PackedMatrix& b, const std::string& target, const
 CompiledKernel compile_gemm(const std::string& target, const GemmSettings& settings = {},
                             const std::vector<DimValue>& shape = {});
 
+/// Finds the fastest schedule for matrices in the host's memory that are packed for the device, and keeps it
+/// in the options' file. A later Gemm that reads that file uses it for the same formats, N and K, and a like
+/// M.
+std::vector<TuningTrial> tune_gemm(const Device& device, const GemmSettings& settings, const TensorView& a,
+                                   const TensorView& b, const TuneOptions& options = {});
+
 /// Multiplies matrices on one device. For each call it picks a schedule and a variant whose assumptions hold,
 /// and compiles that once. Copies share their variants. Safe to use from several threads.
 class Gemm {
@@ -83,8 +94,11 @@ class Gemm {
               Stream stream = {}) const;
   /// A product of tensors in the host's memory, as CompiledKernel::run.
   void run(const TensorView& a, const TensorView& b, const TensorView& c) const;
+  /// The same for tensors named "a", "b", "c" and perhaps "bias".
+  void run(const Arguments& arguments) const;
 
-  /// The kernel that such a call uses.
+  /// Compiles what such a call needs, and gives the kernel that multiplies. Where a is first rewritten in
+  /// another format, that kernel takes the other.
   CompiledKernel variant(const TensorView& a, const TensorView& b, const TensorView& c) const;
   /// The same for tensors named "a", "b", "c" and perhaps "bias".
   CompiledKernel variant(const Arguments& arguments) const;

@@ -153,6 +153,10 @@ class Schedule {
   /// Starts only as many workgroups as run at once, up to `per_processor` on each; each works through tiles.
   Schedule& persistent(int per_processor = 1, Location location = std::source_location::current());
 
+  /// Lets the kernel start while the one before it on its stream ends, where the chip can. It still touches
+  /// no tensor until that one is done.
+  Schedule& dependent_launch(bool on = true);
+
   /// Runs `workgroups` neighbours along `dim` together. They fetch once what they all read.
   Schedule& cluster(const Dim& dim, int workgroups, Location location = std::source_location::current());
 

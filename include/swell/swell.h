@@ -22,3 +22,4 @@
 #include "swell/schedule.h"
 #include "swell/tensor.h"
 #include "swell/tile.h"
+#include "swell/tune.h"

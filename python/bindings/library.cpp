@@ -45,19 +45,18 @@ struct GemmCaller {
     const Gemm& gemm = gemms.get(device, settings);
     const Stream stream = borrowed.stream({});
     const nb::gil_scoped_release unlocked;
-    const auto variant = [&](Arguments& arguments) {
-      arguments = {{"a", a}, {"b", b}, {"c", c}};
-      if (bias) arguments.emplace("bias", *bias);
-      return gemm.variant(arguments);
+    const auto arguments = [&] {
+      Arguments named = {{"a", a}, {"b", b}, {"c", c}};
+      if (bias) named.emplace("bias", *bias);
+      return named;
     };
-    Arguments arguments;
     if (to_warm_up) {
       const int before = gemm.compile_count();
-      variant(arguments);
+      gemm.variant(arguments());
       if (gemm.compile_count() == before) return;
     }
     if (!borrowed.lie_on(device)) {
-      variant(arguments).run(device, arguments);
+      gemm.run(arguments());
     } else if (bias) {
       gemm.launch(a, b, *bias, c, stream);
     } else {

@@ -74,4 +74,5 @@ NB_MODULE(_core, module) {
   bind_formats(module);
   bind_kernels(module);
   bind_library(module);
+  bind_tuning(module);
 }

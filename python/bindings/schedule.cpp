@@ -40,6 +40,7 @@ void set_flag(Schedule& schedule, const std::string& name, bool on) {
       {"spread_over_dies", &Schedule::spread_over_dies},
       {"overlap_products", &Schedule::overlap_products},
       {"drain", &Schedule::drain},
+      {"dependent_launch", &Schedule::dependent_launch},
       {"coalesce", &Schedule::coalesce},
       {"linearize", &Schedule::linearize}};
   (schedule.*kDirectives.at(name))(on);

@@ -79,6 +79,7 @@ from ._tensors import (
     shared_view as shared_view,
     write as write,
 )
+from ._tune import Tuned as Tuned, TuningTrial as TuningTrial, tune as tune, tune_gemm as tune_gemm
 from ._values import Assumption as Assumption, Dim as Dim, Index as Index, Tile as Tile, dims as dims
 
 if TYPE_CHECKING:

@@ -17,28 +17,31 @@ from ._compile import CompiledKernel, compile
 from ._errors import Error, InputError
 from ._kernel import Kernel
 from ._schedule import Schedule
+from ._tune import tune
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="swell")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name in ("compile", "explain", "run"):
+    for name in ("compile", "explain", "run", "tune"):
         command = commands.add_parser(name, allow_abbrev=False)
         command.add_argument("kernel", metavar="FILE.py:NAME")
         command.add_argument("--backend")
         command.add_argument("--shape", default="")
         command.add_argument("--set", action="append", default=[], dest="settings", metavar="KEY=VALUE")
-        if name == "run":
+        if name in ("run", "tune"):
             command.add_argument("--device", default="auto")
-            command.add_argument("--in", dest="input")
-            command.add_argument("--out", dest="output")
-            command.add_argument("--packed", action="store_true")
-            command.add_argument("--check", action="store_true")
         else:
             command.add_argument("--target", required=True)
+        if name in ("compile", "tune"):
+            command.add_argument("-o", dest="output")
+        if name in ("explain", "tune"):
+            command.add_argument("--json", action="store_true")
+    commands.choices["run"].add_argument("--in", dest="input")
+    commands.choices["run"].add_argument("--out", dest="output")
+    commands.choices["run"].add_argument("--packed", action="store_true")
+    commands.choices["run"].add_argument("--check", action="store_true")
     commands.choices["compile"].add_argument("--emit", default="asm")
-    commands.choices["compile"].add_argument("-o", dest="output")
-    commands.choices["explain"].add_argument("--json", action="store_true")
     return parser.parse_args(arguments)
 
 
@@ -113,15 +116,53 @@ def _emit(code: CompiledKernel, options: argparse.Namespace) -> None:
         sys.stdout.buffer.write(content)
 
 
+def _tune(
+    kernel: Kernel,
+    schedule: Schedule,
+    sizes: dict[str, int],
+    dynamic: list[str],
+    device: str,
+    options: argparse.Namespace,
+) -> None:
+    others = _run_files.sizes_of_no_tensor(kernel, sizes)
+    made = _run_files.generated_tensors(kernel, sizes)
+    file = options.output or _core.default_tuning_file()
+    tensors = [made[name] for name in kernel.tensors]
+    best, trials = tune(
+        kernel,
+        schedule,
+        tensors,
+        device=device,
+        dynamic=dynamic,
+        shape=others,
+        backend=options.backend,
+        file=file,
+    )
+    if options.json:
+        print(
+            json.dumps(
+                {"file": file, "schedule": repr(best), "trials": [each._asdict() for each in trials]},
+                indent=2,
+            )
+        )
+        return
+    for trial in trials:
+        if trial.microseconds is not None:
+            print(f"{trial.microseconds:10.1f} us  {trial.choice or '(untuned)'}")
+    print(f"{file} keeps the schedule {best!r}")
+
+
 def _run_command(options: argparse.Namespace) -> None:
     settings, shape = _pairs(options.settings, "--set"), _sizes(options.shape)
     dynamic = [dim for dim in settings.pop("dynamic", "").split(",") if dim not in ("", "none")]
-    if options.command == "run":
+    if options.command in ("run", "tune"):
         device, target, description = _core.open_device(options.device)
         if options.device == "auto":
             print(f"swell: using the device {description}", file=sys.stderr)
         kernel, schedule = _load(options.kernel, settings, target)
-        _run_files.run(kernel, schedule, shape, dynamic, device, options)
+        (_run_files.run if options.command == "run" else _tune)(
+            kernel, schedule, shape, dynamic, device, options
+        )
         return
     kernel, schedule = _load(options.kernel, settings, options.target)
     sizes = {dim: size for dim, size in shape.items() if dim not in dynamic}

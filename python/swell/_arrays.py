@@ -132,12 +132,17 @@ def adopt(given: tuple[Any, str, list[int]], device: Any) -> Array:
     return move(array.view(numpy_type(type)).reshape(shape), device)
 
 
-def target_of(device: Any, choice: str | None = None) -> str:
-    """The chip, or "cpu", that runs kernels on arrays of a torch.device, or of NumPy for None."""
+def device_name(device: Any, choice: str | None = None) -> str:
+    """The device that runs kernels on arrays of a torch.device, or of NumPy for None."""
     if device is None or device.type != "cuda":
-        return _core.open_device(choice or "cpu")[1]
+        return choice or "cpu"
     family = "hip" if sys.modules["torch"].version.hip else "cuda"
-    return _core.open_device(f"{family}:{device.index}" if device.index else family)[1]
+    return f"{family}:{device.index}" if device.index else family
+
+
+def target_of(device: Any, choice: str | None = None) -> str:
+    """That device's chip, or "cpu"."""
+    return _core.open_device(device_name(device, choice))[1]
 
 
 def describe(boxed: tuple[Any], name: str, is_written: bool) -> Any:

@@ -28,10 +28,20 @@ def split_settings(settings: str) -> list[str]:
     return settings.split(";") if settings else []
 
 
+# A captured graph may hold their kernels.
+_KEPT_FOR_GOOD: list[_core.Gemm] = []
+
+
 @functools.cache
 def gemm_for(settings: str) -> _core.Gemm:
-    """Kept for good, since a captured graph may hold its kernels."""
-    return _core.Gemm(split_settings(settings))
+    made = _core.Gemm(split_settings(settings))
+    _KEPT_FOR_GOOD.append(made)
+    return made
+
+
+def forget_variants() -> None:
+    """Makes later calls choose their schedules anew."""
+    gemm_for.cache_clear()
 
 
 def ready_for_gemm(

@@ -85,6 +85,36 @@ def _compare(name: str, result: Any, expected: Any) -> bool:
     return False
 
 
+def _zeros(kernel: Kernel, names: list[str], sizes: dict[str, int]) -> dict[str, Any]:
+    import numpy
+
+    declared = {name: kernel.tensors[name] for name in names}
+    return {
+        name: numpy.zeros(_shape_of(name, each, sizes), _arrays.numpy_type(each.stored_as))
+        for name, each in declared.items()
+    }
+
+
+def generated_tensors(kernel: Kernel, sizes: dict[str, int]) -> dict[str, Any]:
+    """Inputs for any kernel, and outputs of zeros."""
+    import numpy
+
+    random, outputs = numpy.random.default_rng(1), _core.outputs(kernel.trace())
+    inputs = {name: each for name, each in kernel.tensors.items() if name not in outputs}
+    return {name: _generated(name, each, sizes, random) for name, each in inputs.items()} | _zeros(
+        kernel, outputs, sizes
+    )
+
+
+def sizes_of_no_tensor(kernel: Kernel, sizes: dict[str, int]) -> dict[str, int]:
+    """Also refuses a kernel whose tensors the command line cannot make."""
+    for name, declared in kernel.tensors.items():
+        if isinstance(declared.stored_as, Encoding):
+            raise InputError(f"'{name}' has an encoding of its own; call the kernel from Python")
+    in_tensors = {dim for declared in kernel.tensors.values() for dim in declared.dims}
+    return {dim: size for dim, size in sizes.items() if dim not in in_tensors}
+
+
 def run(
     kernel: Kernel,
     schedule: Schedule,
@@ -93,33 +123,18 @@ def run(
     device: str,
     options: argparse.Namespace,
 ) -> None:
-    import numpy
-
     if options.check and (options.input or options.output or options.packed):
         raise InputError("--check generates its own data; give it --shape, and no --in, --out or --packed")
     if not options.check and not (options.input and options.output):
         raise InputError("run needs both --in and --out, or else --shape and --check")
-    for name, declared in kernel.tensors.items():
-        if isinstance(declared.stored_as, Encoding):
-            raise InputError(f"'{name}' has an encoding of its own; call the kernel from Python")
-
-    outputs = _core.outputs(kernel.trace())
-    in_tensors = {dim for declared in kernel.tensors.values() for dim in declared.dims}
-    others = {dim: size for dim, size in sizes.items() if dim not in in_tensors}
-    random = numpy.random.default_rng(1)
+    others, outputs = sizes_of_no_tensor(kernel, sizes), _core.outputs(kernel.trace())
     if options.check:
-        inputs = {name: each for name, each in kernel.tensors.items() if name not in outputs}
-        given = {name: _generated(name, declared, sizes, random) for name, declared in inputs.items()}
+        given = {name: each for name, each in generated_tensors(kernel, sizes).items() if name not in outputs}
     else:
         given = _from_file(kernel, outputs, sizes, options)
 
     def results_on(where: str, backend: str | None) -> dict[str, Any]:
-        fresh = {}
-        for name in (each for each in outputs if each not in given):
-            declared = kernel.tensors[name]
-            fresh[name] = numpy.zeros(
-                _shape_of(name, declared, sizes), _arrays.numpy_type(declared.stored_as)
-            )
+        fresh = _zeros(kernel, [name for name in outputs if name not in given], sizes)
         jit(kernel, schedule, dynamic, others, backend)(**given, **fresh, device=where)
         return {name: (given | fresh)[name] for name in outputs}
 

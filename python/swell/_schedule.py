@@ -138,6 +138,10 @@ class Schedule:
         """Whether the last steps of a loop that fetches ahead get code of their own. On by default."""
         return self._flag("drain", on)
 
+    def dependent_launch(self, on: bool = True) -> "Schedule":
+        """Lets workgroups start under the kernel before. They wait for it before they touch a tensor."""
+        return self._flag("dependent_launch", on)
+
     def stagger(self, on: bool = True) -> "Schedule":
         """Keeps the second half of the waves one phase behind the first."""
         self._handle.stagger(bool(on))

@@ -27,6 +27,11 @@ ValueId Builder::compute(Opcode code, const std::vector<ValueId>& operands) {
   return add({code, operands}, function_->type(operands.front()));
 }
 
+ValueId Builder::or_zero(ValueId condition, ValueId value) {
+  const ValueId zero = constant(function_->type(value), 0);
+  return add({Opcode::select, {condition, value, zero}}, function_->type(value));
+}
+
 ValueId Builder::index(const Expr& expr, Scalar type) {
   return add({.code = Opcode::index, .indices = {expr}}, {type});
 }

@@ -29,6 +29,8 @@ class Builder {
   ValueId constant(Type type, std::uint64_t bits);
   /// An operation whose result has its first operand's type.
   ValueId compute(Opcode code, const std::vector<ValueId>& operands);
+  /// The value where the condition holds, and else zero.
+  ValueId or_zero(ValueId condition, ValueId value);
   /// An expression as a scalar of an integer type.
   ValueId index(const Expr& expr, Scalar type = Scalar::i32);
   /// Whether all the conditions, on scalars, hold.

@@ -161,6 +161,8 @@ struct Grid {
 
   /// How many times `waves` there are. Each team has its own copy of the shared arrays outside rings.
   int teams = 1;
+  /// It may start before the kernel ahead of it has ended, and must then wait for that itself.
+  bool dependent = false;
 
   int all_waves() const { return waves * teams + producer_waves; }
   int threads() const { return all_waves() * lanes; }

@@ -34,7 +34,7 @@ struct Directives {
   std::optional<Ratio> ratio;
   Directive<bool> stagger = {false, {}};
   Directive<int> teams = {1, {}};
-  bool drain = true;
+  bool drain = true, dependent_launch = false;
   int persistent = 0;
   bool overlap_products = false;
   Accumulate accumulate = Accumulate::precise;

@@ -197,6 +197,11 @@ Schedule& Schedule::persistent(int per_processor, Location location) {
   return *this;
 }
 
+Schedule& Schedule::dependent_launch(bool on) {
+  data_->directives.dependent_launch = on;
+  return *this;
+}
+
 Schedule& Schedule::cluster(const Dim& dim, int workgroups, Location location) {
   data_->directives.cluster.clear();
   set(data_->directives.cluster, "the cluster", {dim, workgroups}, kMaxCount, location);
@@ -242,6 +247,7 @@ std::string to_string(const Schedule& schedule) {
     text += fmt::format("({}:{}:{})", ratio->products, ratio->global, ratio->shared);
   if (directives.stagger.value) text += " stagger";
   if (directives.teams.value != 1) text += fmt::format(" teams({})", directives.teams.value);
+  if (directives.dependent_launch) text += " dependent_launch";
   if (!directives.drain) text += " drain(off)";
   if (directives.prioritize_products) text += " prioritize_products";
   if (directives.spread_over_dies) text += " spread_over_dies";

@@ -157,6 +157,7 @@ void check_schedule(ir::Function& function, const lang::Directives& schedule, co
   }
   function.grid.waves = static_cast<int>(waves);
   function.grid.lanes = target.lanes;
+  function.grid.dependent = schedule.dependent_launch;
   function.grid.teams = schedule.teams.value;
   const bool streams = !schedule.split.empty() && schedule.reduction == Reduction::stream;
   function.grid.persistent = std::max(schedule.persistent, streams ? 1 : 0);

@@ -64,7 +64,7 @@ class Joiner {
     const auto together = [&] {
       write(memory_of(Use::partial_sums), first_slot_ + part_);
       const ValueId is_last = builder_.test({function_.symbol(take_ticket()) + 1 - parts_});
-      return with(choose(is_last, [&] { return add_slots(); }, [&] { return zeros(); }), is_last);
+      return with(choose(is_last, [&] { return add_slots(); }, [&] { return zeros(sums_); }), is_last);
     };
     return parts_.range().low > 1 ? together() : choose(builder_.test({1 - parts_}), alone, together);
   }
@@ -81,10 +81,10 @@ class Joiner {
     const auto add_peers = [&] {
       Values totals = sums_;
       for (memory.access.peer = 1; memory.access.peer < most_parts_; ++memory.access.peer)
-        add(totals, memory, 0);
+        add(totals, 0, memory, 0);
       return totals;
     };
-    const Values totals = choose(is_first, add_peers, [&] { return zeros(); });
+    const Values totals = choose(is_first, add_peers, [&] { return zeros(sums_); });
     // The others' memory must outlast those reads.
     builder_.add(meet);
     return with(totals, is_first);
@@ -135,9 +135,9 @@ class Joiner {
                    .regions = {region({}, if_true), region({}, if_false)}});
   }
 
-  Values zeros() {
+  Values zeros(std::span<const ValueId> sums) {
     Values values;
-    for (const ValueId sum : sums_) values.push_back(builder_.constant(function_.type(sum), 0));
+    for (const ValueId sum : sums) values.push_back(builder_.constant(function_.type(sum), 0));
     return values;
   }
 
@@ -161,16 +161,16 @@ class Joiner {
     }
   }
 
-  /// Adds a slot to the totals, or zeros where `counts` is given and false.
-  void add(Values& totals, const Memory& memory, const Expr& slot, ValueId counts = ir::kNoValue) {
-    for (std::size_t i = 0; i < sums_.size(); ++i) {
+  /// Adds a slot to the totals of the sums from `first` on, or zeros where `counts` is given and false.
+  void add(Values& totals, std::size_t first, const Memory& memory, const Expr& slot,
+           ValueId counts = ir::kNoValue) {
+    for (std::size_t i = first; i < first + totals.size(); ++i) {
       const ir::Type type = function_.type(sums_[i]);
       const ValueId words =
           builder_.add({Opcode::load, {memory.value}, {place_of(i, slot)}, memory.access}, words_of(i));
       ValueId term = builder_.add({Opcode::bitcast, {words}}, type);
-      if (counts != ir::kNoValue)
-        term = builder_.add({Opcode::select, {counts, term, builder_.constant(type, 0)}}, type);
-      totals[i] = builder_.compute(Opcode::add, {totals[i], term});
+      if (counts != ir::kNoValue) term = builder_.or_zero(counts, term);
+      totals[i - first] = builder_.compute(Opcode::add, {totals[i - first], term});
     }
   }
 
@@ -182,32 +182,46 @@ class Joiner {
         {Scalar::i32});
   }
 
-  /// Several slots in each turn, so that their reads are in flight together.
+  /// Large sums go one after another, since the reads need as many registers again.
   Values add_slots() {
     const Memory counters = memory_of(Use::counters);
     builder_.add({Opcode::store, {counters.value, builder_.index(0)}, {counter_}, counters.access});
-    std::int64_t words = 0;
-    for (const ValueId sum : sums_) words += layout::count(function_.type(sum).layout, Level::registers);
-    const std::int64_t group =
-        std::clamp<std::int64_t>(kWordsInFlight / std::max<std::int64_t>(1, words), 1, most_parts_);
+    Values totals;
+    while (totals.size() < sums_.size()) {
+      std::size_t end = totals.size();
+      std::int64_t words = registers_of(end++);
+      while (end < sums_.size() && words + registers_of(end) <= kWordsInFlight) words += registers_of(end++);
+      for (const ValueId total : add_slots(totals.size(), end, words)) totals.push_back(total);
+    }
+    return totals;
+  }
+
+  /// Several slots in each turn, so that their reads are in flight together.
+  Values add_slots(std::size_t first, std::size_t end, std::int64_t words) {
+    const std::int64_t group = std::clamp<std::int64_t>(kWordsInFlight / words, 1, most_parts_);
     const Expr turns = index::ceil_div(parts_, group);
-    Values arguments = like(sums_);
+    const Values initial = zeros(std::span(sums_).subspan(first, end - first));
+    Values arguments = like(initial);
     arguments.insert(arguments.begin(), ir::add_counter(function_, 0, turns));
     const auto turn = [&] {
       Values totals(arguments.begin() + 1, arguments.end());
       for (std::int64_t i = 0; i < group; ++i) {
         const Expr part = function_.symbol(arguments.front()) * group + i;
         const Expr slot = builder_.bounded(first_slot_ + (i == 0 ? part : index::min(part, parts_ - 1)));
-        add(totals, memory_of(Use::partial_sums), slot,
+        add(totals, first, memory_of(Use::partial_sums), slot,
             i == 0 ? ir::kNoValue : builder_.test({parts_ - 1 - part}));
       }
       return totals;
     };
     return finish({.code = Opcode::loop,
-                   .operands = zeros(),
+                   .operands = initial,
                    .indices = {0, turns, 1},
                    .attribute = ir::Loop{},
                    .regions = {region(arguments, turn)}});
+  }
+
+  std::int64_t registers_of(std::size_t sum) const {
+    return layout::count(function_.type(sums_[sum]).layout, Level::registers);
   }
 
   ir::Builder& builder_;

@@ -110,9 +110,7 @@ void add_atomically(ir::Function& function, const SplitLoop& loop, const Expr& p
       function.buffers[op.get<ir::Access>().buffer].zeroed = true;
     } else {
       for (ValueId& term : std::span(op.operands).subspan(first_term(op).value_or(op.operands.size()))) {
-        if (summed.contains(term)) continue;
-        const ir::Type type = function.type(term);
-        term = builder.add({Opcode::select, {is_first, term, builder.constant(type, 0)}}, type);
+        if (!summed.contains(term)) term = builder.or_zero(is_first, term);
       }
     }
     builder.add(std::move(op));

@@ -128,10 +128,7 @@ class Lowering {
             value = builder_.compute(op.get<ir::Reduce>().combine, {value, shuffled(value, bit)});
         }
       }
-      if (!splits) return value;
-      const ir::Type type = function_.type(value);
-      return builder_.add({Opcode::select, {builder_.test({-partial}), value, builder_.constant(type, 0)}},
-                          type);
+      return splits ? builder_.or_zero(builder_.test({-partial}), value) : value;
     });
   }
 

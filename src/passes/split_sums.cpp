@@ -54,10 +54,7 @@ void narrow(ir::Builder& builder, ir::Op& loop, const Steps& steps) {
 /// Only the first part starts from the sums' initial values.
 void start_from_zero(ir::Builder& builder, ir::Op& loop, const Expr& part) {
   const ValueId is_first = builder.test({-part});
-  for (ValueId& initial : loop.operands) {
-    const ir::Type type = builder.function().type(initial);
-    initial = builder.add({Opcode::select, {is_first, initial, builder.constant(type, 0)}}, type);
-  }
+  for (ValueId& initial : loop.operands) initial = builder.or_zero(is_first, initial);
 }
 
 /// Takes the operations from `first` on out of the block, but for its yield.

@@ -87,6 +87,7 @@ Driver load_driver(const SymbolLookup& lookup) {
   find(lookup, driver.max_active_clusters, "cuOccupancyMaxActiveClusters");
   find(lookup, driver.encode_tensor_map, "cuTensorMapEncodeTiled");
   find(lookup, driver.launch, "cuLaunchKernel");
+  find(lookup, driver.launch_with, "cuLaunchKernelEx");
   find(lookup, driver.create_stream, "cuStreamCreate");
   find(lookup, driver.destroy_stream, "cuStreamDestroy_v2");
   find(lookup, driver.begin_capture, "cuStreamBeginCapture_v2");

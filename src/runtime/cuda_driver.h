@@ -43,10 +43,12 @@ struct alignas(128) TensorMap {
   std::array<std::uint64_t, 16> opaque;
 };
 
-/// A CUlaunchAttribute that gives a cluster's size.
-struct alignas(8) ClusterAttribute {
-  int id = 4;
-  alignas(8) std::array<unsigned, 16> size = {1, 1, 1};
+/// A CUlaunchAttribute.
+struct alignas(8) LaunchAttribute {
+  enum class Id : int { cluster_size = 4, dependent_launch = 6 };
+
+  Id id = Id::cluster_size;
+  alignas(8) std::array<unsigned, 16> value = {};
 };
 
 /// A CUlaunchConfig.
@@ -54,7 +56,7 @@ struct LaunchConfig {
   std::array<unsigned, 3> grid, block;
   unsigned shared_bytes;
   Handle stream;
-  ClusterAttribute* attributes;
+  LaunchAttribute* attributes;
   unsigned attribute_count;
 };
 
@@ -91,6 +93,7 @@ struct Driver {
   Status (*launch)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                    unsigned block_y, unsigned block_z, unsigned shared_bytes, Handle stream, void** arguments,
                    void** extra);
+  Status (*launch_with)(const LaunchConfig*, Handle function, void** arguments, void** extra);
 
   Status (*create_stream)(Handle*, unsigned flags);
   Status (*destroy_stream)(Handle);

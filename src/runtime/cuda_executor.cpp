@@ -92,6 +92,11 @@ class CudaExecutor : public Executor {
                               [&](const Call& prepared) { start(program, loaded, prepared, stream); });
   }
 
+  void lend(std::int64_t bytes, Stream stream, const std::function<void(void*)>& use) const override {
+    const cuda::ContextScope scope(context_);
+    scratch_.lend({bytes}, stream, [&](void* memory, void* /*counters*/) { use(memory); });
+  }
+
  private:
   void start(const Program& program, cuda::Module& loaded, const Call& call, Stream stream) const {
     const ir::Function& function = program.thread;
@@ -105,8 +110,17 @@ class CudaExecutor : public Executor {
     const ir::Grid& grid = function.grid;
     const std::int64_t workgroups =
         grid.persistent == 0 ? call.workgroups : std::min(call.workgroups, loaded.resident_workgroups);
-    const cuda::Status status = driver().launch(loaded.function, workgroups, 1, 1, grid.threads(), 1, 1,
-                                                grid.shared_bytes, stream.handle, arguments.data(), nullptr);
+    cuda::LaunchAttribute early{cuda::LaunchAttribute::Id::dependent_launch, {1}};
+    const cuda::LaunchConfig config{{static_cast<unsigned>(workgroups), 1, 1},
+                                    {static_cast<unsigned>(grid.threads()), 1, 1},
+                                    static_cast<unsigned>(grid.shared_bytes),
+                                    stream.handle,
+                                    &early,
+                                    1};
+    const cuda::Status status =
+        grid.dependent ? driver().launch_with(&config, loaded.function, arguments.data(), nullptr)
+                       : driver().launch(loaded.function, workgroups, 1, 1, grid.threads(), 1, 1,
+                                         grid.shared_bytes, stream.handle, arguments.data(), nullptr);
     if (status != 0) {
       fault_at({},
                "could not launch '{}' on {} workgroups of {} threads, {} registers and {} shared bytes: {}",
@@ -194,6 +208,8 @@ class CudaExecutor : public Executor {
 
   cuda::Context context_;
   std::shared_ptr<WorkspacePool> workspaces_;
+  /// Apart from those, which the borrower's launches may need meanwhile.
+  mutable WorkspacePool scratch_{for_workspaces(context_)};
   /// Stands in for empty buffers in tensor maps.
   std::shared_ptr<void> placeholder_;
 };

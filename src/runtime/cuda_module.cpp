@@ -40,8 +40,7 @@ std::int64_t resident_workgroups(const Context& context, Handle function, const 
                  "find how many workgroups run at once");
     return std::min(wanted, count * context.processors);
   }
-  ClusterAttribute cluster;
-  cluster.size[0] = grid.cluster;
+  LaunchAttribute cluster{LaunchAttribute::Id::cluster_size, {static_cast<unsigned>(grid.cluster), 1, 1}};
   const LaunchConfig config{.grid = {static_cast<unsigned>(context.processors * grid.cluster), 1, 1},
                             .block = {static_cast<unsigned>(grid.threads()), 1, 1},
                             .shared_bytes = static_cast<unsigned>(grid.shared_bytes),

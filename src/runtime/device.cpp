@@ -112,6 +112,11 @@ DeviceTensor Device::upload(const TensorView& host) const {
   return tensor;
 }
 
+void Device::borrow(std::int64_t bytes, Stream stream, const std::function<void(void* memory)>& use) const {
+  if (bytes < 0 || bytes > std::int64_t{1} << 57) fail("cannot lend {} bytes", bytes);
+  executor_->lend(std::max<std::int64_t>(1, bytes), stream, use);
+}
+
 void Device::synchronize() const { executor_->synchronize(); }
 
 }  // namespace swell

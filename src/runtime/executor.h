@@ -10,7 +10,7 @@
 #include "runtime/cuda_context.h"
 #include "runtime/hip_library.h"
 #include "runtime/program.h"
-#include "swell/device.h"
+#include "swell/compile.h"
 
 namespace swell::runtime {
 
@@ -35,6 +35,10 @@ class Executor {
   virtual void synchronize() const = 0;
   /// `program` is for this executor's target, and `call` has at least one workgroup.
   virtual void launch(const Program& program, const Call& call, Stream stream) const = 0;
+  /// As Device::borrow. This one is for devices whose launches have ended when they return.
+  virtual void lend(std::int64_t bytes, Stream /*stream*/, const std::function<void(void*)>& use) const {
+    use(allocate(bytes).get());
+  }
 };
 
 /// Runs tile IR on the host's cores.
@@ -61,6 +65,7 @@ Call checked_call(const Program& program, const Device& device, const Arguments&
 
 /// The runtime's way into the public classes.
 struct Access {
+  static const Program& program_of(const CompiledKernel& kernel) { return *kernel.program_; }
   static Device device_of(std::shared_ptr<const Executor> executor) { return Device(std::move(executor)); }
   static const Executor& executor_of(const Device& device) { return *device.executor_; }
 };

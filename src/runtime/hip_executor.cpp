@@ -69,6 +69,11 @@ class HipExecutor : public Executor {
         stream, [&](const Call& prepared) { start(program, prepared, stream); });
   }
 
+  void lend(std::int64_t bytes, Stream stream, const std::function<void(void*)>& use) const override {
+    const hip::DeviceScope scope(gpu_);
+    scratch_.lend({bytes}, stream, [&](void* memory, void* /*counters*/) { use(memory); });
+  }
+
  private:
   void start(const Program& program, Call placed, Stream stream) const {
     const ir::Function& function = program.thread;
@@ -131,6 +136,8 @@ class HipExecutor : public Executor {
 
   hip::Gpu gpu_;
   std::shared_ptr<WorkspacePool> workspaces_;
+  /// Apart from those, which the borrower's launches may need meanwhile.
+  mutable WorkspacePool scratch_{for_workspaces(gpu_)};
 };
 
 }  // namespace

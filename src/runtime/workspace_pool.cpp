@@ -94,7 +94,15 @@ void WorkspacePool::run_prepared(const Program& program, Call call, Stream strea
   for_rows_to_zero(function, call, [&](const Rows& rows) { zero(rows, stream.handle); });
   const WorkspaceSize size = workspace_size(function, call);
   if (size.counter_bytes == 0) return launch(call);
+  const auto use = [&](void* sums, void* counters) {
+    set_workspace(function, call, sums, counters);
+    launch(call);
+  };
+  if (lend(size, stream, use)) program.keep(shared_from_this());
+}
 
+bool WorkspacePool::lend(const WorkspaceSize& size, Stream stream,
+                         const std::function<void(void* sums, void* counters)>& use) {
   int status = StreamApi::kNotCapturing;
   std::uint64_t capture = 0;
   Handle graph = nullptr;
@@ -110,16 +118,22 @@ void WorkspacePool::run_prepared(const Program& program, Call call, Stream strea
   Workspace& workspace = own != workspaces_.end() ? *own : take_idle(size);
   workspace.stream = stream.handle;
   workspace.capture = capture;
-  set_workspace(function, call, workspace.sums.get(), workspace.counters.get());
   if (captured) {
     if (own == workspaces_.end()) give_to_graph(workspace, graph);
-    program.keep(shared_from_this());
-    return launch(call);
+    use(workspace.sums.get(), workspace.counters.get());
+    return true;
   }
   // One handle may stand for several streams: each thread's own, or one that was destroyed and its successor.
   gpu_.check(gpu_.api.wait_event(stream.handle, workspace.event.get(), 0), "wait for a workspace");
-  launch(call);
+  try {
+    use(workspace.sums.get(), workspace.counters.get());
+  } catch (...) {
+    // Some of its work may have started.
+    gpu_.api.record_event(workspace.event.get(), stream.handle);
+    throw;
+  }
   gpu_.check(gpu_.api.record_event(workspace.event.get(), stream.handle), "mark a workspace as busy");
+  return false;
 }
 
 }  // namespace swell::runtime

@@ -37,6 +37,10 @@ class WorkspacePool : public std::enable_shared_from_this<WorkspacePool> {
   void run_prepared(const Program& program, Call call, Stream stream,
                     const std::function<void(const Call&)>& launch);
 
+  /// Lends `use` the sums and the counters of a workspace. Says whether a graph now holds that.
+  bool lend(const WorkspaceSize& size, Stream stream,
+            const std::function<void(void* sums, void* counters)>& use);
+
  private:
   struct Workspace {
     WorkspaceSize size;

@@ -157,6 +157,9 @@ TEST_P(Loops, SpillNothingAtTheLargestTiles) {
   for (const std::string tile : {"256x224x256", "256x256x256"})
     EXPECT_EQ(loop_of(dynamic(mxfp4({"tile=" + tile})), 8192).explain().spill_bytes, 0) << tile;
   EXPECT_EQ(loop_of({"a=bf16", "b=bf16"}, 8192).explain().spill_bytes, 0);
+  // LLVM would spill while it adds the parts, and is refused.
+  if (GetParam() == "llvm") return;
+  EXPECT_EQ(loop_of(dynamic(mxfp4({"tile=256x256x256", "reduce=stream"})), 8192).explain().spill_bytes, 0);
 }
 
 TEST_P(Loops, UseTheInstructionThatIsAskedForOrThatTheChipHas) {

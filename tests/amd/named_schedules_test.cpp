@@ -1,5 +1,6 @@
 // gemm's named schedules on gfx950, with and without split-K.
 #include <algorithm>
+#include <cstdlib>
 
 #include "backend/pipeline.h"
 #include "common/kernels.h"
@@ -38,7 +39,7 @@ class Named : public AmdTest, public testing::WithParamInterface<std::string> {
   }
 
   /// Every case with parts of one or two steps, under every layout. The back ends take turns, and
-  /// another starts for atomic sums.
+  /// another starts for atomic sums, unless SWELL_BACKEND names one for all.
   static void expect_exact_when_split(const std::string& reduce) {
     int turn = reduce == "reduce=atomic" ? 1 : 0;
     for (const auto& [side, k, parts, depth] : {std::array{256, 256, 2, 128},
@@ -57,7 +58,7 @@ class Named : public AmdTest, public testing::WithParamInterface<std::string> {
         GemmSettings chosen =
             settings({reduce, data, scales, "split_k=" + std::to_string(parts),
                       "tile=128x128x" + std::to_string(depth), "dynamic=M,N,K", "assume=M%128,N%128,K%256"});
-        chosen.backend = ++turn % 2 == 0 ? "direct" : "llvm";
+        if (std::getenv("SWELL_BACKEND") == nullptr) chosen.backend = ++turn % 2 == 0 ? "direct" : "llvm";
         const Array c = poisoned(f32, {side, side});
         Gemm(Device::open("sim:gfx950"), chosen)
             .run(pack_gemm_a(a, "gfx950", chosen), pack_gemm_b(b, "gfx950", chosen), c);
@@ -97,9 +98,8 @@ TEST_P(Named, AddsRealPairsAtomically) {
 }
 
 TEST_P(Named, HasItsOwnShapeOfLoop) {
-  const CompiledKernel kernel = compiled({"tile=128x256x256"});
   const std::string& name = GetParam();
-  const std::string loop = steady_loop(kernel);
+  const std::string loop = steady_loop(compiled({"tile=128x256x256"}));
   // All but `simple` have two slots, by which the direct back end unrolls them.
   const int steps = name == "simple" ? 1 : 2, barriers = name == "double_buffer" ? 1
                                                          : name == "ping_pong"   ? 4

@@ -76,7 +76,7 @@ TEST_P(AmdSchedules, FourWaveIsExactOnTheFirstLastAndSomeOtherWorkgroupsOfLargeS
 TEST_P(AmdSchedules, AreExactForLoopsOfAnyLength) {
   for (const std::vector<std::string>& choice : {std::vector<std::string>{"schedule=four_wave"},
                                                  {"schedule=simple"},
-                                                 {"schedule=double_buffer"},
+                                                 {"schedule=double_buffer", "waves=2x4"},
                                                  {"schedule=double_buffer", "instruction=32x32"},
                                                  {"schedule=ping_pong"},
                                                  {"schedule=asymmetric"},

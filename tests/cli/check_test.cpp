@@ -5,7 +5,7 @@
 
 #include "expect_refusal.h"
 #include "random_data.h"
-#include "timer.h"
+#include "runtime/timer.h"
 
 namespace swell::test {
 namespace {
@@ -82,7 +82,7 @@ TEST(Bench, RefusesWhatHasNoMeaningfulTime) {
 TEST(Bench, ContendersTakeTurns) {
   std::string order;
   const auto note = [&](char name) { return [&order, name](Stream) { order += name; }; };
-  EXPECT_EQ(cli::time_microseconds(Device::open("cpu"), {{note('a'), note('b')}, {note('c')}}).size(), 2);
+  EXPECT_EQ(runtime::time_microseconds(Device::open("cpu"), {{note('a'), note('b')}, {note('c')}}).size(), 2);
   EXPECT_EQ(order, "abcabcabcabcabcabcabcabc");
 }
 

@@ -37,14 +37,6 @@ TEST(GemmSettings, AreReadFromText) {
   EXPECT_TRUE(settings.linearize);
 }
 
-TEST(GemmSettings, WhatIsNotBuiltIsRefusedByName) {
-  for (const std::string setting :
-       {"schedule=ping_pong", "split_k=4", "reduce=atomic", "batch_invariant=on"}) {
-    EXPECT_THAT(error_of([&] { parse_gemm_settings({setting}); }),
-                HasSubstr(setting + " is not supported yet"));
-  }
-}
-
 TEST(GemmSettings, MistakesAreQuotedWithWhatWouldBeRight) {
   for (const std::string setting : {"a=f32", "c=", "tile=64x64", "tile=64x0x64", "tile=64x64x99999999999",
                                     "waves=4", "stages=-1", "split_k=0", "assume=K", "assume=K%0",

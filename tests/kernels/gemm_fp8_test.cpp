@@ -14,7 +14,7 @@ using Texts = std::vector<std::string>;
 
 Array multiply(const Device& device, const PackedMatrix& a, const PackedMatrix& b, const Texts& assignments) {
   const GemmSettings settings = parse_gemm_settings(assignments);
-  Array c = poisoned(f32, {a.rows(), b.rows()});
+  Array c = all_nan(f32, {a.rows(), b.rows()});
   Gemm(device, settings).run(a, pack_gemm_b(b, device.target(), settings), c);
   return c;
 }
@@ -99,7 +99,7 @@ TEST_P(ShortSums, TakeMxfp4WeightsOnlyWhenFast) {
 
   const KnownMatrix dense = exact_matrix(Format::e4m3, 9, 352, 3);
   const PackedMatrix packed = pack(b.matrix, DataLayout::sm90_native_fp8);
-  const Array c = poisoned(f32, {9, 72});
+  const Array c = all_nan(f32, {9, 72});
   const Gemm precise(device());
   precise.run(dense.matrix, packed, c);
   EXPECT_TRUE(c == product_of(dense, b, f32));

@@ -41,7 +41,7 @@ class Graph {
 TEST_P(GemmGraphs, AndStreamsThatRunAtOnceDoNotShareAWorkspace) {
   const cuda::Context context = cuda::open_context();
   const cuda::ContextScope scope(context);
-  const Array nans = poisoned(f32, {16, 256});
+  const Array nans = all_nan(f32, {16, 256});
   const KnownMatrix weights = exact_matrix(Format::bf16, 256, 4096, 9);
   const DeviceTensor b = device().upload(pack_gemm_b(weights.matrix, "sm_90a"));
   for (const std::string reduce : {"reduce=ordered", "reduce=stream", "reduce=atomic", "reduce=cluster"}) {
@@ -66,6 +66,34 @@ TEST_P(GemmGraphs, AndStreamsThatRunAtOnceDoNotShareAWorkspace) {
       for (int i = 0; i < 4; ++i)
         ASSERT_TRUE(c[i].download() == expected[i]) << reduce << ", round " << round;
     }
+  }
+}
+
+TEST_P(GemmGraphs, WhoseKernelsStartEarlyStillSeeTheResultsBefore) {
+  // Each product moves the columns on by one, from the array that the one before has written.
+  constexpr int kSide = 1024, kRows = 16, kRounds = 20;
+  std::vector<double> shift(std::size_t{kSide} * kSide), numbers(std::size_t{kRows} * kSide), moved(numbers);
+  for (int i = 0; i < kSide; ++i) shift[i * kSide + (i + 1) % kSide] = 1;
+  for (int i = 0; i < kRows * kSide; ++i) numbers[i] = i * 37 % 251 - 125;
+  for (int i = 0; i < kRows * kSide; ++i) moved[i] = numbers[i / kSide * kSide + (i + 4 * kRounds) % kSide];
+  const cuda::Context context = cuda::open_context();
+  const cuda::ContextScope scope(context);
+  const DeviceTensor b = device().upload(Array::from_doubles(bf16, {kSide, kSide}, shift)),
+                     other = device().allocate(bf16, {kRows, kSide});
+  for (const std::string split : {"split_k=1", "split_k=2"}) {
+    const Gemm gemm(device(), parse_gemm_settings({"dependent_launch=on", "stages=2", split}));
+    const DeviceTensor x = device().upload(Array::from_doubles(bf16, {kRows, kSide}, numbers));
+    const auto rounds = [&](Stream stream) {
+      for (int round = 0; round < kRounds; ++round) {
+        gemm.launch(x, b, other, stream);
+        gemm.launch(other, b, x, stream);
+      }
+    };
+    rounds({});
+    device().synchronize();
+    const Graph graph(context, rounds);
+    graph.replay();
+    EXPECT_EQ(x.download().to_doubles(), moved) << split;
   }
 }
 

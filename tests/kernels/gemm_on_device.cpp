@@ -17,7 +17,7 @@ CompiledKernel GemmTest::expect_exact(std::int64_t m, std::int64_t n, std::int64
   const KnownMatrix b = operand(kernels::b_settings(settings), n, 2);
   const PackedMatrix packed_a = pack_gemm_a(a.matrix, device().target(), settings),
                      packed_b = pack_gemm_b(b.matrix, device().target(), settings);
-  const Array c = poisoned(settings.c.value_or(f32), {m, n});
+  const Array c = all_nan(settings.c.value_or(f32), {m, n});
   const Gemm gemm(device(), settings);
   gemm.run(packed_a, packed_b, c);
   EXPECT_TRUE(c == product_of(a, b, c.type()));

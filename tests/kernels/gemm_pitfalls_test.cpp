@@ -23,7 +23,7 @@ const std::array<std::string, 4> kLayouts = {"native", "row_major", "shuffled", 
 class Surrounded {
  public:
   explicit Surrounded(const Array& array)
-      : memory_(poisoned(u8, {std::ssize(array.bytes()) + 2 * kMargin})), view_(array.view()) {
+      : memory_(all_nan(u8, {std::ssize(array.bytes()) + 2 * kMargin})), view_(array.view()) {
     view_.data =
         std::ranges::copy(array.bytes(), memory_.bytes().data() + kMargin).out - array.bytes().size();
   }
@@ -50,7 +50,7 @@ class GemmPitfalls : public DeviceTest {
 
   std::vector<double> multiply(const TensorView& a, const TensorView& b,
                                const std::vector<std::string>& settings = {}) const {
-    const Surrounded c(poisoned(f32, {a.shape[0], b.shape[0]}));
+    const Surrounded c(all_nan(f32, {a.shape[0], b.shape[0]}));
     Gemm(device(), parse_gemm_settings(settings)).run(a, b, c.view());
     EXPECT_TRUE(c.margins_intact());
     return Array(c.view()).to_doubles();
@@ -145,16 +145,16 @@ TEST_P(GemmPitfalls, EmptyInputsGiveEmptyOrZeroOutputs) {
 TEST_P(GemmPitfalls, ShortAndOddLoopsAreRight) {
   // More tiles than the device has processors.
   const std::int64_t m = on_gpu() ? 1100 : 130, n = on_gpu() ? 1024 : 128;
-  for (const std::string schedule : {"double_buffer", "producer_consumer"}) {
-    if (on_amd() && schedule == "producer_consumer") continue;
+  for (const std::string schedule : {"double_buffer", "producer_consumer", "ping_pong"}) {
+    if (on_amd() && schedule != "double_buffer") continue;
     for (const std::string stages : {"2", "3", "4"}) {
       const Gemm gemm(device(), parse_gemm_settings({"tile=64x64x64", "dynamic=M,K", "assume=K%64",
                                                      "stages=" + stages, "schedule=" + schedule}));
-      for (std::int64_t steps = 1; steps <= 9; ++steps) {
+      for (std::int64_t steps = 0; steps <= 9; ++steps) {
         std::vector<double> values(m * 64 * steps);
         for (std::int64_t i = 0; i < std::ssize(values); ++i)
           values[i] = static_cast<int>(i / 64 % steps) + 1;
-        const Array c = poisoned(f32, {m, n});
+        const Array c = all_nan(f32, {m, n});
         gemm.run(Array::from_doubles(bf16, {m, 64 * steps}, values), filled(bf16, {n, 64 * steps}, 1), c);
         EXPECT_TRUE(c == filled(f32, {m, n}, 32.0 * steps * (steps + 1)))
             << schedule << ", " << stages << " stages, " << steps << " steps";

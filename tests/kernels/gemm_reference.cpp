@@ -89,7 +89,7 @@ Array filled(Scalar type, const Shape& shape, double value) {
   return Array::from_doubles(type, shape, std::vector<double>(Array(type, shape).size(), value));
 }
 
-Array poisoned(Scalar type, const Shape& shape) {
+Array all_nan(Scalar type, const Shape& shape) {
   Array array(type, shape);
   std::ranges::fill(array.bytes(), std::byte{0xFF});
   return array;

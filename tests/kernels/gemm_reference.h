@@ -29,6 +29,6 @@ Array product_of(const KnownMatrix& a, const KnownMatrix& b, Scalar type);
 
 /// An array of one value, and one whose bytes are all 0xFF: NaN in every float type.
 Array filled(Scalar type, const Shape& shape, double value);
-Array poisoned(Scalar type, const Shape& shape);
+Array all_nan(Scalar type, const Shape& shape);
 
 }  // namespace swell::test

@@ -44,7 +44,7 @@ TEST_P(GemmSplit, IsExactForLoopsOf0To9StepsAndMoreTilesThanWorkgroups) {
                     parse_gemm_settings({"tile=32x64x64", "split_k=3", reduce, "dynamic=K", "assume=K%8"}));
     for (std::int64_t k = 0; k <= 576; k += k % 128 == 0 ? 56 : 72) {
       const KnownMatrix a = exact_matrix(Format::bf16, 90, k, 1), b = exact_matrix(Format::bf16, 130, k, 2);
-      const Array c = poisoned(f32, {90, 130});
+      const Array c = all_nan(f32, {90, 130});
       gemm.run(a.matrix, pack_gemm_b(b.matrix, device().target()), c);
       EXPECT_TRUE(c == product_of(a, b, f32)) << reduce << ", K = " << k;
     }
@@ -59,7 +59,7 @@ TEST_P(GemmSplit, LosesNoBitsOfThePartsUnlessItIsAtomic) {
   row[64] = row[192] = -256;
   const Array a = Array::from_doubles(bf16, {1, 256}, row), b = filled(bf16, {8, 256}, 1);
   for (const std::string& reduce : reductions()) {
-    const Array c = poisoned(bf16, {1, 8});
+    const Array c = all_nan(bf16, {1, 8});
     Gemm(device(), parse_gemm_settings({"tile=32x64x64", "split_k=4", "b_layout=row_major", reduce}))
         .run(a, b, c);
     EXPECT_THAT(c.to_doubles(), testing::Each(reduce == "reduce=atomic" ? 0 : 2)) << reduce;
@@ -71,7 +71,8 @@ TEST_P(GemmSplit, AddsAtomicallyInto16BitViewsAndLeavesTheirGaps) {
     // Sums of at most 256 terms from -1 to 1 are exact in both.
     std::vector<double> values(std::size_t{40} * 256);
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i * i / 7 % 3) - 1;
-    const Array a = Array::from_doubles(bf16, {40, 256}, values), c = poisoned(type, {40, 48}), expected = c;
+    const Array a = Array::from_doubles(bf16, {40, 256}, values), c = all_nan(type, {40, 48}),
+                expected = all_nan(type, {40, 48});
     const auto columns = [&](const Array& whole) {
       return ArrayView{whole.view().data, type, {40, 40}, {48, 1}};
     };

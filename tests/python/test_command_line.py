@@ -78,3 +78,10 @@ def test_bad_input_exits_with_2(line, message):
 def test_a_missing_python_is_named():
     missing = str(Path(FILE).with_name("no-python"))
     assert "set SWELL_PYTHON" in program("compile @twin --target sm_90a", status=2, SWELL_PYTHON=missing)
+
+
+def test_tune_keeps_a_schedule_in_the_file(tmp_path):
+    line = "tune @scale --device cpu --shape M=8,N=8 --set factor=2 --set schedule=elementwise --json -o"
+    report = json.loads(program(line, tmp_path / "t.json"))
+    stored = json.loads((tmp_path / "t.json").read_text())
+    assert list(stored["choices"].values()) == [report["trials"][0]["choice"]]

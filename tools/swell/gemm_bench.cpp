@@ -10,13 +10,15 @@
 #include "formats/views.h"
 #include "gemm_entry.h"
 #include "random_data.h"
+#include "runtime/timer.h"
 #include "support/error.h"
 #include "support/threads.h"
 #include "swell/quantize.h"
-#include "timer.h"
 
 namespace swell::cli {
 namespace {
+
+using runtime::Contender;
 
 constexpr std::int64_t kSampledRows = 8;
 
@@ -25,6 +27,10 @@ struct Input {
   PackedMatrix packed;
   Array plain;
 };
+
+Scalar wide_type(const GeneratedGemm& problem) {
+  return problem.a.format == Format::f16 || problem.b.format == Format::f16 ? f16 : bf16;
+}
 
 /// `type` is the 16-bit type that holds the numbers.
 Input random_input(const Packing& packing, Scalar type, const Shape& shape, std::uint64_t seed) {
@@ -120,7 +126,7 @@ Entrant enter(const Device& device, const GemmCall& multiply, const TensorView& 
               Scalar type) {
   const DeviceTensor c = device.upload(poisoned(type, {a.shape[0], b.shape[0]}));
   const std::int64_t input_bytes = byte_count(a) + byte_count(b);
-  Entrant entrant{.calls = Contender(input_set_count(device, input_bytes)),
+  Entrant entrant{.calls = Contender(runtime::input_set_count(device, input_bytes)),
                   .bytes = input_bytes + byte_count(c)};
   for (auto& call : entrant.calls) {
     call = [multiply, a = device.upload(a), b = device.upload(b), c](Stream stream) {
@@ -134,9 +140,23 @@ Entrant enter(const Device& device, const GemmCall& multiply, const TensorView& 
 
 }  // namespace
 
+std::vector<TuningTrial> tune_generated_gemm(const Device& device, const Request& request,
+                                             const TuneOptions& options) {
+  const GeneratedGemm problem = generated_gemm(device, request);
+  GemmSettings settings = problem.settings;
+  // As a Gemm compiles it, so that the winner fits every batch that it is kept for.
+  if (!settings.dynamic || settings.dynamic->empty()) settings.dynamic = {Dim("M")};
+  return tune_gemm(device, settings,
+                   pack_gemm_a(random_input(problem.a, wide_type(problem), {problem.m, problem.k}, 1).packed,
+                               device.target(), settings),
+                   pack_gemm_b(random_input(problem.b, wide_type(problem), {problem.n, problem.k}, 2).packed,
+                               device.target(), settings),
+                   options);
+}
+
 Benchmark bench_gemm(const Device& device, const Request& request) {
   const GeneratedGemm problem = generated_gemm(device, request);
-  const Scalar type = problem.a.format == Format::f16 || problem.b.format == Format::f16 ? f16 : bf16;
+  const Scalar type = wide_type(problem);
   const Input a = random_input(problem.a, type, {problem.m, problem.k}, 1);
   const Input b = random_input(problem.b, type, {problem.n, problem.k}, 2);
   const Gemm gemm(device, problem.settings);
@@ -182,7 +202,7 @@ Benchmark bench_gemm(const Device& device, const Request& request) {
   }
   if (device.name() == "hip")
     benchmark.notes.emplace_back("timed by the host's clock, with the launch included and the caches warm");
-  const std::vector<double> times = time_microseconds(device, contenders);
+  const std::vector<double> times = runtime::time_microseconds(device, contenders);
   for (std::size_t i = 0; i < times.size(); ++i) benchmark.timings[i].microseconds = times[i];
   return benchmark;
 }

@@ -75,7 +75,10 @@ Array multiply(const Device& device, const GeneratedGemm& gemm, const PackedMatr
 std::int64_t short_sum_length(const Device& device, const GeneratedGemm& gemm) {
   const auto is_taken = [](Format format) { return format == Format::e4m3 || format == Format::e5m2; };
   const Accumulate mode = gemm.settings.accumulate;
-  if (device.target() != "sm_90a" || mode == Accumulate::exact || !is_taken(gemm.a.format)) return 0;
+  if (device.target() != "sm_90a" || mode == Accumulate::exact) return 0;
+  if (mode == Accumulate::fast && gemm.a.format == Format::mxfp4 && gemm.b.format == Format::mxfp4)
+    return gemm.k;
+  if (!is_taken(gemm.a.format)) return 0;
   if (mode == Accumulate::precise) return is_taken(gemm.b.format) ? 128 : 0;
   return is_taken(gemm.b.format) || gemm.b.format == Format::mxfp4 ? gemm.k : 0;
 }

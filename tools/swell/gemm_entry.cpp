@@ -46,6 +46,7 @@ LibraryKernel gemm_entry() {
           .run = run_gemm_file,
           .check = check_gemm,
           .bench = bench_gemm,
+          .tune = tune_generated_gemm,
           .selftest_cases = selftest_cases,
           .compare_with_cpu = compare_gemm_with_cpu};
 }

@@ -35,6 +35,10 @@ SafetensorsWriter run_gemm_file(const Device& device, const Request& request, co
 std::string check_gemm(const Device& device, const Request& request);
 Benchmark bench_gemm(const Device& device, const Request& request);
 
+/// Its `tune`, in gemm_bench.cpp.
+std::vector<TuningTrial> tune_generated_gemm(const Device& device, const Request& request,
+                                             const TuneOptions& options);
+
 /// Its `compare_with_cpu`, in gemm_check.cpp.
 void compare_gemm_with_cpu(const Device& device, const Request& request);
 

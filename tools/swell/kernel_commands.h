@@ -39,4 +39,7 @@ void selftest_command(const KernelOptions& options);
 /// Checks a kernel, then times it beside its peers.
 void bench_command(const KernelOptions& options);
 
+/// Finds a kernel's fastest schedule, and keeps it in a tuning file.
+void tune_command(const KernelOptions& options);
+
 }  // namespace swell::cli

@@ -58,7 +58,7 @@ const LibraryKernel& find_kernel(const KernelOptions& options) {
     if (kernel.name == options.kernel) return kernel;
   }
   if (options.kernel.find(".py:") != std::string::npos) {
-    fail("this command takes only the library's kernels; compile, explain and run take '{}' too",
+    fail("this command takes only the library's kernels; compile, explain, run and tune take '{}' too",
          options.kernel);
   }
   fail("unknown kernel '{}'; `swell list` names the library's, such as {}", options.kernel,

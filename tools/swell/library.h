@@ -10,6 +10,7 @@
 #include "kernel_commands.h"
 #include "swell/compile.h"
 #include "swell/safetensors.h"
+#include "swell/tune.h"
 
 namespace swell::cli {
 
@@ -52,6 +53,7 @@ struct LibraryKernel {
   /// These two get every size. `check` says what it compared.
   std::string (*check)(const Device& device, const Request& request);
   Benchmark (*bench)(const Device& device, const Request& request);
+  std::vector<TuningTrial> (*tune)(const Device& device, const Request& request, const TuneOptions& options);
   /// Small problems that together take each path on a target; and a check that one gives the bits of `cpu`.
   std::vector<Request> (*selftest_cases)(const std::string& target);
   void (*compare_with_cpu)(const Device& device, const Request& request);

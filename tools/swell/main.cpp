@@ -80,6 +80,11 @@ void add_kernel_commands(CLI::App& app, KernelOptions& options) {
                      bench_command)
       ->add_flag("--json", options.json, "Print JSON");
 
+  CLI::App* tune = add_kernel_command(app, options, "tune", "Find a kernel's fastest schedule, and keep it",
+                                      Place::device, tune_command);
+  tune->add_option("-o", options.output, "The tuning file to add to, in place of the default one");
+  tune->add_flag("--json", options.json, "Print JSON");
+
   CLI::App* selftest =
       app.add_subcommand("selftest", "Run every kernel on a device, and compare it with cpu");
   selftest->add_option("--device", options.device, kDeviceHelp);

@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "backend/ptx/writer.h"
+#include "ir/walk.h"
 #include "support/error.h"
 
 namespace swell::backend::ptx {
@@ -48,10 +49,27 @@ void print_branch(Writer& out, const ir::Op& op) {
   out.raw(done + ":\n");
 }
 
+bool touches_global_memory(const ir::Op& op) {
+  bool touches = false;
+  ir::walk(op, [&](const ir::Op& inner) {
+    const auto* access = std::get_if<ir::Access>(&inner.attribute);
+    touches = touches || std::holds_alternative<ir::Transfer>(inner.attribute) ||
+              (access != nullptr && access->buffer != ir::kSharedMemory);
+  });
+  return touches;
+}
+
 /// `results` receive what the block yields.
 void print_block(Writer& out, const ir::Block& block, const std::vector<ir::ValueId>& results) {
+  bool must_wait = out.function().grid.dependent && &block == &out.function().body;
   for (auto next = block.ops.begin(); next != block.ops.end();) {
     const ir::Op& op = *next++;
+    if (must_wait && touches_global_memory(op)) {
+      // Only now, so that at most one kernel waits behind this one.
+      out.line("griddepcontrol.wait");
+      out.line("griddepcontrol.launch_dependents");
+      must_wait = false;
+    }
     if (op.code == Opcode::loop) {
       const bool waits = next != block.ops.end() && next->code == Opcode::wait_products;
       print_loop(out, op, waits ? &*next++ : nullptr);

@@ -116,7 +116,8 @@ class EffectPrinter {
     }
     if (!in_shared && !access.is_volatile) {
       if (access.non_temporal) memory += ".cs";
-      if (out_.function().is_read_only(access.buffer)) memory += ".nc";
+      // ptxas may move a non-coherent load above the wait for the kernel before.
+      if (out_.function().is_read_only(access.buffer) && !out_.function().grid.dependent) memory += ".nc";
     }
     memory += fmt::format("{}.u{}", type.width > 1 ? fmt::format(".v{}", type.width) : "",
                           8 * byte_size(type.element));

@@ -1,4 +1,4 @@
-#include "timer.h"
+#include "runtime/timer.h"
 
 #include <algorithm>
 #include <chrono>
@@ -7,7 +7,7 @@
 #include "runtime/cuda_context.h"
 #include "support/error.h"
 
-namespace swell::cli {
+namespace swell::runtime {
 namespace {
 
 constexpr int kRounds = 7;
@@ -49,7 +49,7 @@ Turn host_turn(const Device& device, const Contender& contender) {
 /// A stream and two events, in a context that is current while this lives.
 class GraphTimer {
  public:
-  GraphTimer() {
+  explicit GraphTimer(cuda::Context context) : context_(std::move(context)) {
     cuda::Handle stream = nullptr;
     driver_.check(driver_.create_stream(&stream, cuda::kNonBlockingStream), "create a stream");
     stream_ = own(context_, stream, driver_.destroy_stream);
@@ -97,23 +97,32 @@ class GraphTimer {
     return milliseconds * 1e3;
   }
 
-  cuda::Context context_ = cuda::open_context();
+  cuda::Context context_;
   const cuda::Driver& driver_ = context_.driver;
   cuda::ContextScope scope_{context_};
   Owned start_ = make_event(), end_ = make_event(), stream_;
 };
 
+/// Of "cuda" or "cuda:N".
+std::optional<cuda::Context> context_of(const Device& device) {
+  const std::string& name = device.name();
+  if (!name.starts_with("cuda")) return std::nullopt;
+  return cuda::open_context(cuda::open_driver_library(),
+                            name == "cuda" ? 0 : std::stoi(name.substr(name.find(':') + 1)));
+}
+
 }  // namespace
 
 int input_set_count(const Device& device, std::int64_t bytes_per_set) {
-  if (device.name() != "cuda") return 1;
-  const std::int64_t count = 2 * cuda::open_context().l2_bytes / std::max<std::int64_t>(bytes_per_set, 1) + 1;
+  const std::optional<cuda::Context> context = context_of(device);
+  if (!context) return 1;
+  const std::int64_t count = 2 * context->l2_bytes / std::max<std::int64_t>(bytes_per_set, 1) + 1;
   return static_cast<int>(std::clamp<std::int64_t>(count, 2, kMaxInputSets));
 }
 
 std::vector<double> time_microseconds(const Device& device, const std::vector<Contender>& contenders) {
   std::optional<GraphTimer> graphs;
-  if (device.name() == "cuda") graphs.emplace();
+  if (const std::optional<cuda::Context> context = context_of(device)) graphs.emplace(*context);
   std::vector<Turn> turns;
   for (const Contender& contender : contenders) {
     ensure(!contender.empty(), "a contender has no calls");
@@ -122,4 +131,4 @@ std::vector<double> time_microseconds(const Device& device, const std::vector<Co
   return medians(turns);
 }
 
-}  // namespace swell::cli
+}  // namespace swell::runtime

@@ -6,7 +6,7 @@
 
 #include "swell/device.h"
 
-namespace swell::cli {
+namespace swell::runtime {
 
 /// One implementation: a call for each of its input sets. A call starts its work on the stream, and after its
 /// first time neither allocates on the GPU nor waits for it.
@@ -21,4 +21,4 @@ int input_set_count(const Device& device, std::int64_t bytes_per_set);
 /// graph of about 16 calls or more between two events; elsewhere the host's clock times it.
 std::vector<double> time_microseconds(const Device& device, const std::vector<Contender>& contenders);
 
-}  // namespace swell::cli
+}  // namespace swell::runtime
