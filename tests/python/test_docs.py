@@ -4,7 +4,9 @@ import pytest
 from common import ROOT
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pytorch.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/pytorch.md", "docs/growing-a-schedule.md", "docs/tuning.md"]
+)
 def test_the_examples_run(page):
     """Blocks that are marked `python`. Those marked `py` need a model or several ranks."""
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
