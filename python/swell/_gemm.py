@@ -44,6 +44,12 @@ def forget_variants() -> None:
     gemm_for.cache_clear()
 
 
+def with_format_of_a(settings: str, format: str) -> str:
+    """The settings to pack w by. With fast sums, its best layout depends on a's format."""
+    is_narrow = format in ("e4m3", "e5m2", "mxfp4")
+    return f"a={format};{settings}" if is_narrow and "accumulate=fast" in settings else settings
+
+
 def ready_for_gemm(
     matrix: PackedMatrix, settings: str, device: str | None, is_a: bool = False
 ) -> PackedMatrix:
@@ -65,6 +71,17 @@ def ready_for_gemm(
     return matrix if packed is None else packed
 
 
+def ready_operands(a: Any, w: Any, settings: str, device: str | None) -> tuple[Any, Any]:
+    """Both as `ready_for_gemm` gives them, if they are matrices."""
+    if isinstance(w, PackedMatrix):
+        w = ready_for_gemm(w, with_format_of_a(settings, _format_of(a)) if settings else "", device)
+    return ready_for_gemm(a, settings, device, is_a=True) if isinstance(a, PackedMatrix) else a, w
+
+
+def _format_of(a: Any) -> str:
+    return a.format if isinstance(a, PackedMatrix) else _arrays.type_name(a.dtype, "a")
+
+
 def _check_shapes(a: Any, w: Any, out: Array | None) -> tuple[int, ...]:
     if len(w.shape) != 2:
         raise InputError(f"'w' must be a matrix [N, K], but has the shape {tuple(w.shape)}")
@@ -84,8 +101,7 @@ def _result_type(a: Any, out: Array | None, out_dtype: Any) -> str:
     if asked is not None and asked != type:
         raise InputError(f"'out' is {type}, but 'out_dtype' is {asked}")
     if type is None:
-        own = a.format if isinstance(a, PackedMatrix) else _arrays.type_name(a.dtype, "a")
-        return "f16" if own == "f16" else "bf16"
+        return "f16" if _format_of(a) == "f16" else "bf16"
     if type not in ("bf16", "f16", "f32"):
         raise InputError(f"'{'out_dtype' if out is None else 'out'}' is {type}; gemm writes bf16, f16 or f32")
     return type
@@ -115,10 +131,7 @@ def gemm(
     shape = _check_shapes(a, w, out)
     type = _result_type(a, out, settings.get("c") if out_dtype is None else out_dtype)
     text = settings_text(settings) if settings else ""
-    if isinstance(w, PackedMatrix):
-        w = ready_for_gemm(w, text, device)
-    if isinstance(a, PackedMatrix):
-        a = ready_for_gemm(a, text, device, is_a=True)
+    a, w = ready_operands(a, w, text, device)
     if _arrays.is_torch(like):
         from . import _operators
 

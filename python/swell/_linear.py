@@ -8,7 +8,7 @@ from torch import Tensor
 
 from . import _arrays, _operators
 from ._errors import InputError
-from ._gemm import gemm_for, settings_text, split_settings
+from ._gemm import gemm_for, settings_text, split_settings, with_format_of_a
 from ._matrix import MX_BLOCK, MX_FORMATS, PackedMatrix, Packing, require_matrix, row_major_parts
 from ._quantize import packing_for, quantize, unpack, wrap
 
@@ -79,7 +79,8 @@ class Linear(torch.nn.Module):
     def _hold(self, weight: PackedMatrix) -> None:
         if not weight.data.is_meta:
             target = _arrays.target_of(weight.device)
-            weight = weight._laid_out(packing_for(weight.packing, target, split_settings(self._settings)))
+            settings = split_settings(with_format_of_a(self._settings, self.activations))
+            weight = weight._laid_out(packing_for(weight.packing, target, settings))
         self._packing = weight.packing
         self._part_types = [part.dtype for part in weight.parts]
         for name, part in zip(_BUFFERS, (weight.data, weight.scales), strict=True):

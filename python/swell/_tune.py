@@ -10,7 +10,7 @@ from . import _arrays, _core
 from ._arrays import Array
 from ._compile import _checked, _packings, _sizes
 from ._errors import InputError
-from ._gemm import _result_type, forget_variants, ready_for_gemm, settings_text, split_settings
+from ._gemm import _result_type, forget_variants, ready_operands, settings_text, split_settings
 from ._kernel import Kernel
 from ._matrix import PackedMatrix
 from ._schedule import Schedule
@@ -112,11 +112,8 @@ def tune_gemm(
     """
     type = _result_type(a, None, settings.get("c") if out_dtype is None else out_dtype)
     text = settings_text(settings | {"c": type})
-    if isinstance(w, PackedMatrix):
-        w = ready_for_gemm(w, text, device)
-    if isinstance(a, PackedMatrix):
-        a = ready_for_gemm(a, text, device, is_a=True)
-    elif a.ndim > 0:
+    a, w = ready_operands(a, w, text, device)
+    if not isinstance(a, PackedMatrix) and a.ndim > 0:
         a = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
     options = _options(file, most_timed, progress)
     where = _device_for((a, w), device)

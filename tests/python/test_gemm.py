@@ -27,6 +27,18 @@ def test_numpy_in_numpy_out_with_batches_and_a_bias(where):
     )
 
 
+@pytest.mark.parametrize("format", ["e4m3", "mxfp4"])
+@pytest.mark.parametrize("accumulate", ["fast", "precise"])
+def test_only_fast_sums_pack_mxfp4_weights_for_the_fp8_tensor_cores(format, accumulate):
+    data, scales, w = random_mxfp4(48, 64, scales=(126, 129))
+    matrix, a = swell.wrap(data, scales, "mxfp4"), integers(5, 64).clip(-2, 2)
+    narrow = a.astype(ml_dtypes.float8_e4m3fn) if format == "e4m3" else swell.quantize(a, format)
+    c = swell.gemm(narrow, matrix, out_dtype="f32", device="sim:sm_90a", accumulate=accumulate)
+    np.testing.assert_array_equal(c, a @ w.T)
+    layouts = {each.layout for each in matrix._packed_copies.values()}
+    assert layouts == {"sm90_native_fp8" if accumulate == "fast" else "sm90_native"}
+
+
 def test_pytorch_in_pytorch_out(device):
     data, scales, w = random_mxfp4(200, 320)
     fp4, e8m0 = (

@@ -131,3 +131,10 @@ def test_wrong_layers_and_inputs_are_named():
         swell.Linear(layer.weight, activations="int8")
     with pytest.raises(TypeError, match="'weight' must come from"):
         swell.Linear(np.ones((2, 32)))
+
+
+@pytest.mark.parametrize(("activations", "layout"), [("e4m3", "sm90_native_fp8"), ("bf16", "sm90_native")])
+def test_fast_sums_pack_the_weight_for_the_activations(activations, layout, monkeypatch):
+    monkeypatch.setattr(swell._arrays, "target_of", lambda *_: "sm_90a")
+    layer = swell.Linear(swell.wrap(*random_mxfp4(8, 64)[:2], "mxfp4"), None, activations, accumulate="fast")
+    assert layer.weight.layout == layout
