@@ -5,6 +5,7 @@
 #include "common/errors.h"
 #include "common/kernels.h"
 #include "common/numbers.h"
+#include "gemm_rewrite_kernels.h"
 #include "listing.h"
 #include "swell/gemm.h"
 
@@ -44,6 +45,22 @@ TEST_F(DirectKernels, HaveAssemblyThatNamesItsLinesAndAssemblesAsItIs) {
       std::ranges::find_if(instructions, [](const auto& each) { return each.text.starts_with("v_mfma"); });
   ASSERT_NE(amdgpu::line_at(rows, product->address), nullptr);
   EXPECT_THAT(amdgpu::line_at(rows, product->address)->file, HasSubstr("gemm_kernel.cpp"));
+}
+
+TEST_F(DirectKernels, IncludeTheLibrarysThatOnlyTheH100Needs) {
+  const Dim P("P"), Q("Q"), G("G");
+  const Packing mxfp4{Format::mxfp4};
+  for (const std::string target : {"gfx950", "gfx942"}) {
+    CompileOptions options{.target = target, .backend = "direct"};
+    EXPECT_TRUE(
+        is_direct(compile(kernels::widen_rows_kernel(mxfp4), Schedule().tile({{M, 1}, {K, 1024}}), options)));
+    EXPECT_TRUE(is_direct(
+        compile(kernels::narrow_rows_kernel(), Schedule().tile({{M, 1}, {Q, 1024}, {G, 1024}}), options)));
+    options.shape = {{P, kernels::kStretches}};
+    EXPECT_TRUE(
+        is_direct(compile(kernels::mend_rows_kernel(mxfp4, mxfp4, bf16, f32),
+                          Schedule().tile({{P, 1}, {M, 64}, {N, 64}, {K, 64}}).waves({{N, 4}}), options)));
+  }
 }
 
 TEST_F(DirectKernels, AreLaunchedAsLlvmsAre) {
