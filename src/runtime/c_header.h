@@ -6,8 +6,9 @@
 
 namespace swell::runtime {
 
-/// C99 that loads the program's PTX and launches it as the device `cuda` does. It checks sizes, assumptions,
-/// strides and alignment; it cannot see the arrays' shapes, and does not look for overlap.
+/// C99 that loads the program's code and launches it as the device `cuda` or `hip` does. It checks sizes,
+/// assumptions, strides, alignment and spans; it cannot see the arrays' shapes, and does not look for
+/// overlap.
 std::string c_header(const Program& program);
 
 }  // namespace swell::runtime

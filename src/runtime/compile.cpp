@@ -137,10 +137,6 @@ std::string CompiledKernel::binary() const {
 
 std::string CompiledKernel::header() const {
   require_chip(*program_);
-  if (program_->code_object) {
-    fail("a C header is not supported yet for {}; take the binary, which hipModuleLoadData loads",
-         program_->target);
-  }
   return runtime::c_header(*program_);
 }
 

@@ -2,14 +2,17 @@
 // test.
 
 #include <dlfcn.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <cstdlib>
 #include <cstring>
 
 #include "backend/llvm/toolchain.h"
 #include "backend/pipeline.h"
 #include "common/errors.h"
 #include "common/matrices.h"
+#include "common/numbers.h"
 #include "common/paths.h"
 #include "doubling.h"
 #include "hip_double/hip_double.h"
@@ -18,6 +21,7 @@
 #include "runtime/explain.h"
 #include "runtime/mirror.h"
 #include "sim/amd/emulator.h"
+#include "support/files.h"
 
 namespace swell::test {
 namespace {
@@ -237,6 +241,52 @@ TEST_F(Hip, AGpuIsChosenByItsNumberAndTheThreadKeepsItsOwn) {
   }
   EXPECT_EQ(state.current_device, 0);
   EXPECT_THAT(error_of([&] { hip::open_gpu({file}, 2); }), HasSubstr("found no GPU"));
+}
+
+/// Gives 0 if a product of `rows` rows started, and a misaligned and an oversized one were refused.
+constexpr std::string_view kHeaderUser = R"(
+#include "gemm.h"
+int multiply(char* a, char* b, char* c, int rows) {
+  swell_gemm kernel;
+  int failed = swell_gemm_load(&kernel) != hipSuccess ||
+               swell_gemm_launch(&kernel, a + 2, b, c, rows, 0) != hipErrorInvalidValue ||
+               swell_gemm_launch(&kernel, a, b, c, 1 << 22, 0) != hipErrorInvalidValue ||
+               swell_gemm_launch(&kernel, a, b, c, 0, 0) != hipSuccess ||
+               swell_gemm_launch(&kernel, a, b, c, rows, 0) != hipSuccess;
+  swell_gemm_unload(&kernel);
+  return failed;
+})";
+
+TEST_F(Hip, ACProgramLaunchesThroughAHeaderThatHipsOwnAccepts) {
+  const std::string headers = (std::filesystem::path(file).parent_path() / "../venv/lib").string() +
+                              "/python*/site-packages/triton/backends/amd/include";
+  // NOLINTNEXTLINE(bugprone-command-processor)
+  const auto succeeds = [](const std::string& command) { return std::system(command.c_str()) == 0; };
+  if (!succeeds("test -d " + headers)) GTEST_SKIP() << "needs HIP's headers, which come with Triton";
+  const Device device = open();
+  const Array a = integers(bf16, {70, 256}, 1), b = integers(bf16, {96, 256}, 2), expected(f32, {70, 96});
+  Gemm(Device::open("cpu")).run(a, b, expected);
+  for (const std::vector<std::string>& settings :
+       {std::vector<std::string>{"c=f32", "split_k=1"}, {"c=f32", "split_k=2", "reduce=atomic"}}) {
+    const ScratchFolder folder;
+    write_file(folder.file("gemm.h"),
+               compile_gemm("gfx950", parse_gemm_settings(settings), {{N, 96}, {Dim("K"), 256}}).header());
+    write_file(folder.file("user.c"), std::string(kHeaderUser));
+    ASSERT_TRUE(
+        succeeds(fmt::format("cc -std=c99 -Wall -Wextra -Werror -shared -fPIC -D__HIP_PLATFORM_AMD__ "
+                             "-isystem {} '{}' '{}' -o '{}'",
+                             headers, folder.file("user.c"), file, folder.file("user.so"))));
+    const auto multiply = reinterpret_cast<int (*)(void*, void*, void*, int)>(
+        dlsym(dlopen(folder.file("user.so").c_str(), RTLD_NOW), "multiply"));
+    ASSERT_NE(multiply, nullptr);
+    const DeviceTensor left = device.upload(a), right = device.upload(b),
+                       c = device.upload(poisoned(f32, {70, 96}));
+    const auto address = [](const DeviceTensor& tensor) { return tensor.view().parts[0].data; };
+    EXPECT_EQ(multiply(address(left), address(right), address(c), 70), 0);
+    EXPECT_TRUE(c.download() == expected);
+  }
+  EXPECT_EQ(launches.size(), 2);
+  EXPECT_EQ(state.unloads, 2);
 }
 
 }  // namespace
