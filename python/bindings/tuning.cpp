@@ -19,14 +19,36 @@ nb::list list_of(const std::vector<TuningTrial>& trials) {
   return list;
 }
 
+Arguments arguments_of(Borrowed& borrowed, const Names& names, const nb::list& tensors) {
+  Arguments arguments;
+  for (std::size_t i = 0; i < names.size(); ++i)
+    arguments.emplace(names[i], borrowed.tensor(tensors[i], names[i]));
+  return arguments;
+}
+
+/// A search with no other candidate.
+double time_kernel(const std::string& device_name, const Kernel& kernel, const Schedule& schedule,
+                   const Names& names, const nb::list& tensors, const Names& dynamic, const Numbers& shape,
+                   const std::string& backend) {
+  Borrowed borrowed;
+  const Device& device = device_named(device_name);
+  const JitKernel jit(kernel, schedule,
+                      {.dynamic = dims_of(dynamic), .shape = values_of(shape), .backend = backend});
+  const auto none = [](const std::string&, int) { return Names(); };
+  const auto compile_it = [&](const std::string&, const Arguments& given) {
+    return jit.variant(device.target(), given);
+  };
+  return search_choices(device, arguments_of(borrowed, names, tensors), none, compile_it)
+      .front()
+      .microseconds.value_or(0);
+}
+
 nb::tuple tune_kernel(const std::string& device_name, const Kernel& kernel, const Schedule& schedule,
                       const Names& names, const nb::list& tensors, const Names& dynamic, const Numbers& shape,
                       const std::string& backend, const std::string& file, int most_timed,
                       nb::handle progress) {
   Borrowed borrowed;
-  Arguments arguments;
-  for (std::size_t i = 0; i < names.size(); ++i)
-    arguments.emplace(names[i], borrowed.tensor(tensors[i], names[i]));
+  const Arguments arguments = arguments_of(borrowed, names, tensors);
   const Device& device = device_named(device_name);
   const Tuned tuned = [&] {
     const nb::gil_scoped_release unlocked;
@@ -50,7 +72,7 @@ nb::list tune_product(const std::string& device_name, const Names& settings, nb:
 }  // namespace
 
 void bind_tuning(nb::module_& module) {
-  module.def("tune", tune_kernel).def("tune_gemm", tune_product);
+  module.def("tune", tune_kernel).def("tune_gemm", tune_product).def("microseconds", time_kernel);
   module.def("default_tuning_file", default_tuning_file);
 }
 

@@ -23,19 +23,19 @@ from ._tune import tune
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="swell")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name in ("compile", "explain", "run", "tune"):
+    for name in ("compile", "explain", "run", "bench", "tune"):
         command = commands.add_parser(name, allow_abbrev=False)
         command.add_argument("kernel", metavar="FILE.py:NAME")
         command.add_argument("--backend")
         command.add_argument("--shape", default="")
         command.add_argument("--set", action="append", default=[], dest="settings", metavar="KEY=VALUE")
-        if name in ("run", "tune"):
+        if name in ("run", "bench", "tune"):
             command.add_argument("--device", default="auto")
         else:
             command.add_argument("--target", required=True)
         if name in ("compile", "tune"):
             command.add_argument("-o", dest="output")
-        if name in ("explain", "tune"):
+        if name in ("explain", "bench", "tune"):
             command.add_argument("--json", action="store_true")
     commands.choices["run"].add_argument("--in", dest="input")
     commands.choices["run"].add_argument("--out", dest="output")
@@ -116,6 +116,28 @@ def _emit(code: CompiledKernel, options: argparse.Namespace) -> None:
         sys.stdout.buffer.write(content)
 
 
+def _bench(
+    kernel: Kernel,
+    schedule: Schedule,
+    sizes: dict[str, int],
+    dynamic: list[str],
+    device: str,
+    options: argparse.Namespace,
+) -> None:
+    others = list(_run_files.sizes_of_no_tensor(kernel, sizes).items())
+    made = _run_files.generated_tensors(kernel, sizes)
+    tensors = (list(made), list(made.values()))
+    time = _core.microseconds(
+        device, kernel.trace(), schedule._handle, *tensors, dynamic, others, options.backend or ""
+    )
+    report = {"kernel": options.kernel, "device": device, "shape": sizes, "microseconds": time}
+    print(
+        json.dumps(report, indent=2)
+        if options.json
+        else f"{options.kernel} {options.shape} on {device}: {time:.1f} us"
+    )
+
+
 def _tune(
     kernel: Kernel,
     schedule: Schedule,
@@ -155,14 +177,13 @@ def _tune(
 def _run_command(options: argparse.Namespace) -> None:
     settings, shape = _pairs(options.settings, "--set"), _sizes(options.shape)
     dynamic = [dim for dim in settings.pop("dynamic", "").split(",") if dim not in ("", "none")]
-    if options.command in ("run", "tune"):
+    on_device = {"run": _run_files.run, "bench": _bench, "tune": _tune}
+    if options.command in on_device:
         device, target, description = _core.open_device(options.device)
         if options.device == "auto":
             print(f"swell: using the device {description}", file=sys.stderr)
         kernel, schedule = _load(options.kernel, settings, target)
-        (_run_files.run if options.command == "run" else _tune)(
-            kernel, schedule, shape, dynamic, device, options
-        )
+        on_device[options.command](kernel, schedule, shape, dynamic, device, options)
         return
     kernel, schedule = _load(options.kernel, settings, options.target)
     sizes = {dim: size for dim, size in shape.items() if dim not in dynamic}

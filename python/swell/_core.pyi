@@ -153,6 +153,17 @@ def tune(
 def tune_gemm(
     device: str, settings: list[str], a: Any, b: Any, file: str, most_timed: int, progress: Any, /
 ) -> list[tuple[str, float | None, str]]: ...
+def microseconds(
+    device: str,
+    kernel: Kernel,
+    schedule: Schedule,
+    names: list[str],
+    tensors: list[Any],
+    dynamic: list[str],
+    shape: list[tuple[str, int]],
+    backend: str,
+    /,
+) -> float: ...
 def default_tuning_file() -> str: ...
 def dequantize_on_device(matrix: Any, result: Any, /) -> None: ...
 def quantize(x: Any, packing: _Packing, rule: str, /) -> _Matrix: ...

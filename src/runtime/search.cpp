@@ -198,7 +198,7 @@ std::vector<TuningTrial> search_choices(const Device& device, const Arguments& a
                                         const Neighbours& neighbours, const Compile& compile,
                                         const TuneOptions& options) {
   if (device.name().starts_with("sim:"))
-    fail("the simulator {} does not model time; tune on a GPU or cpu", device.name());
+    fail("the simulator {} does not model time; use a GPU or cpu", device.name());
   if (options.most_timed < 1)
     fail("at most {} candidates are to be timed; allow at least 1", options.most_timed);
   // A file that could not be added to is refused before the work, not after it.

@@ -108,7 +108,6 @@ TEST(Compile, RefusesMistakesAndLeavesNoFile) {
   expect_refusal(command("compile", {"-o", folder.file("no/such/folder")}), "no/such/folder");
   expect_refusal({"compile", "gemm", "--target", "sm_80"}, "sm_80");
   expect_refusal({"compile", "gem", "--target", "sm_90a"}, "unknown kernel 'gem'");
-  expect_refusal({"bench", "mine.py:gemm", "--shape", "M=1"}, "only the library's kernels");
   EXPECT_EQ(folder.entry_count(), 0);
 }
 

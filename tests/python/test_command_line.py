@@ -85,3 +85,11 @@ def test_tune_keeps_a_schedule_in_the_file(tmp_path):
     report = json.loads(program(line, tmp_path / "t.json"))
     stored = json.loads((tmp_path / "t.json").read_text())
     assert list(stored["choices"].values()) == [report["trials"][0]["choice"]]
+
+
+def test_bench_reports_a_time_and_refuses_a_simulator():
+    assert "cannot read mine.py" in program("bench mine.py:gemm --shape M=1", status=2)
+    line = "bench @scale --shape M=8,N=8 --set factor=2 --set schedule=elementwise --json --device"
+    report = json.loads(program(line, "cpu"))
+    assert report["shape"] == {"M": 8, "N": 8} and report["microseconds"] > 0
+    assert "does not model time" in program(line, "sim:sm_90a", status=2)

@@ -57,10 +57,6 @@ const LibraryKernel& find_kernel(const KernelOptions& options) {
   for (const LibraryKernel& kernel : library()) {
     if (kernel.name == options.kernel) return kernel;
   }
-  if (options.kernel.find(".py:") != std::string::npos) {
-    fail("this command takes only the library's kernels; compile, explain, run and tune take '{}' too",
-         options.kernel);
-  }
   fail("unknown kernel '{}'; `swell list` names the library's, such as {}", options.kernel,
        library().front().name);
 }

@@ -27,7 +27,9 @@ sys.exit(main()))";
 
 bool names_python_kernel(std::span<char* const> arguments) {
   const std::string_view command = arguments.empty() ? "" : arguments.front();
-  if (command != "compile" && command != "explain" && command != "run" && command != "tune") return false;
+  if (command != "compile" && command != "explain" && command != "run" && command != "bench" &&
+      command != "tune")
+    return false;
   for (const std::string_view argument : arguments) {
     if (argument.find(".py:") != std::string_view::npos) return true;
   }
