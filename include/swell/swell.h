@@ -18,6 +18,7 @@
 #include "swell/launcher.h"
 #include "swell/packed.h"
 #include "swell/quantize.h"
+#include "swell/ranking.h"
 #include "swell/safetensors.h"
 #include "swell/schedule.h"
 #include "swell/tensor.h"

@@ -51,7 +51,8 @@ Tile binary(const std::string& name, nb::handle a, nb::handle b) {
 
 Tile reduce(const std::string& name, const Tile& value, const std::string& dim) {
   static const std::map<std::string, Tile (*)(const Tile&, const Dim&, Location)> kFunctions = {
-      {"sum", sum}, {"max", max}, {"min", min}};
+      {"sum", sum},         {"max", max},         {"min", min},
+      {"arg_max", arg_max}, {"arg_min", arg_min}, {"prefix_sum", prefix_sum}};
   return kFunctions.at(name)(value, Dim(dim), here());
 }
 
@@ -100,6 +101,10 @@ void bind_values(nb::module_& module) {
     return block_scaled(data, scales, position, here());
   });
   module.def("mma", [](const Tile& a, const Tile& b, const Tile& sums) { return mma(a, b, sums, here()); });
+  module.def("top_k", [](const Tile& value, const std::string& dim, const std::string& ranks) {
+    const Ranked best = top_k(value, Dim(dim), Dim(ranks), here());
+    return std::pair(best.values, best.positions);
+  });
   module.def("named", [](const std::string& name, const Tile& value) { return named(name, value, here()); });
 }
 

@@ -239,3 +239,20 @@ def test_an_exception_in_a_loops_body_reaches_the_caller():
 
     with pytest.raises(KeyError):
         swell.compile(broken, Schedule().tile(N=32), "cpu")
+
+
+@on_both
+def test_ranks_and_prefix_sums(where):
+    @swell.kernel
+    def ranked(x: Tensor[M, N, f32], values: Tensor[M, K, f32], spans: Tensor[M, K, i32]):
+        sums = swell.prefix_sum(read(x), N)
+        best, places = swell.top_k(sums, N, K)
+        write(values, best)
+        write(spans, places + 100 * swell.arg_max(sums, N) + 10000 * swell.arg_min(sums, N))
+
+    x, values = integers(3, 20).astype("f4"), np.empty((3, 4), "f4")
+    spans = run(ranked, where, x, values, np.empty((3, 4), "i4"), M=2, N=32)
+    sums = x.cumsum(1)
+    places = np.argsort(-sums, 1, kind="stable")[:, :4]
+    assert np.array_equal(values, np.take_along_axis(sums, places, 1))
+    assert np.array_equal(spans, places + (100 * sums.argmax(1) + 10000 * sums.argmin(1))[:, None])
