@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The figures of docs/performance.md for gemm on an H100. Usage: scripts/bench.sh [BUILD FOLDER]
+# The figures of docs/performance.md on an H100. Usage: scripts/bench.sh [BUILD FOLDER]
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/..")
 build=${1:-$root/build}

@@ -24,10 +24,33 @@ def _speeds(rows: list[Row], peer: str) -> list[tuple[float, str]]:
     return [(row["microseconds"][peer] / row["microseconds"]["swell"], _shape(row)) for row in both]
 
 
-def table(results: dict[str, Any]) -> str:
+def _failures(row: Row) -> str:
+    return "; ".join(f"{name}: {why}" for name, why in row["failures"].items())
+
+
+def _layer_lines(results: dict[str, Any]) -> list[str]:
+    lines = [
+        "",
+        "| Kernel | Microseconds | TFLOP/s | Of the bandwidth | Times as fast as (microseconds) | Did not run |",
+        "|---|---|---|---|---|---|",
+    ]
+    for row in results["layers"]:
+        peers = dict(row["microseconds"])
+        cells = [""] * 4
+        if ours := peers.pop("swell", None):
+            cells = [
+                f"{ours:.1f}",
+                f"{row['operations'] / ours / 1e6:.0f}" if row["operations"] else "",
+                f"{row['bytes'] / ours * 1e6 / results['bytes_per_second']:.0%}",
+                ", ".join(f"{name} {time / ours:.2f} ({time:.1f})" for name, time in peers.items()),
+            ]
+        lines.append("| " + " | ".join([row["name"], *cells, _failures(row)]) + " |")
+    return lines
+
+
+def _gemm_lines(results: dict[str, Any]) -> list[str]:
     """A summary, and then every row."""
     lines = [
-        f"{results['gpu']}, PyTorch {results['torch']}, {results['bytes_per_second'] / 1e12:.2f} TB/s",
         "",
         "| Work | M | Peer | Shapes | Times as fast | Shapes lost | Worst |",
         "|---|---|---|---|---|---|---|",
@@ -52,8 +75,14 @@ def table(results: dict[str, Any]) -> str:
     lines += ["", "| Work | M × N × K | Microseconds | Did not run |", "|---|---|---|---|"]
     for row in sorted(results["rows"], key=lambda row: str(row["work"])):
         times = ", ".join(f"{name} {time:.1f}" for name, time in row["microseconds"].items())
-        failures = "; ".join(f"{name}: {why}" for name, why in row["failures"].items())
-        lines.append(f"| {row['work']} | {_shape(row)} | {times} | {failures} |")
+        lines.append(f"| {row['work']} | {_shape(row)} | {times} | {_failures(row)} |")
+    return lines
+
+
+def table(results: dict[str, Any]) -> str:
+    lines = [f"{results['gpu']}, PyTorch {results['torch']}, {results['bytes_per_second'] / 1e12:.2f} TB/s"]
+    lines += _layer_lines(results) if results["layers"] else []
+    lines += _gemm_lines(results) if results["rows"] else []
     return "\n".join(lines) + "\n"
 
 

@@ -29,7 +29,8 @@ def _replayed(graph: torch.cuda.CUDAGraph, times: int) -> float:
     return float(start.elapsed_time(end)) * 1000 / times
 
 
-def _microseconds(calls: list[Callable[[int], Any]], count: int) -> list[float]:
+def microseconds(calls: list[Callable[[int], Any]], count: int) -> list[float]:
+    """Of one call of each. A graph makes `count` of them, one for each set of inputs."""
     graphs = [torch.cuda.CUDAGraph() for _ in calls]
     for graph, call in zip(graphs, calls, strict=True):
         graph.capture_begin()
@@ -45,8 +46,12 @@ def _bytes_per_second() -> float:
     """The faster of reading 2 GiB and of copying it."""
     source, copied = (torch.randn(1 << 29, device="cuda") for _ in range(2))
     source.sum()
-    reading, copying = _microseconds([lambda _: source.sum(), lambda _: copied.copy_(source)], 1)
+    reading, copying = microseconds([lambda _: source.sum(), lambda _: copied.copy_(source)], 1)
     return float(source.nbytes * 1e6 / min(reading, copying / 2))
+
+
+def failure_text(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0][:200]
 
 
 class Case:
@@ -67,7 +72,7 @@ class Case:
                 self._fail(contender, error)
 
     def _fail(self, contender: str, error: Exception) -> None:
-        self.row["failures"][contender] = f"{type(error).__name__}: {error}".splitlines()[0][:200]
+        self.row["failures"][contender] = failure_text(error)
         self.calls.pop(contender, None)
 
     def compile(self, contender: str) -> None:
@@ -95,7 +100,7 @@ class Case:
             except Exception as error:
                 self._fail(contender, error)
         named = [(contender, call) for contender, calls in self.calls.items() for call in calls]
-        times = _microseconds([functools.partial(self._run, call) for _, call in named], self.count)
+        times = microseconds([functools.partial(self._run, call) for _, call in named], self.count)
         fastest = self.row["microseconds"]
         for (contender, _), time in zip(named, times, strict=True):
             fastest[contender] = round(min(time, fastest.get(contender, time)), 2)
@@ -105,14 +110,18 @@ class Case:
         call(i, self.results[i])
 
 
-def measure(works: list[str], layers: list[tuple[int, int]], tuning: str) -> Iterator[dict[str, Any]]:
-    """Gives the results so far after each layer."""
+def start(tuning: str) -> dict[str, Any]:
+    """Readies the GPU, and gives results that have no rows yet."""
     if not torch.cuda.is_available():
         sys.exit("field: PyTorch finds no GPU")
     torch.manual_seed(0)
     torch.cuda.set_stream(torch.cuda.Stream())
     results: dict[str, Any] = {"gpu": torch.cuda.get_device_name(), "torch": torch.__version__, "rows": []}
-    results |= {"tuning": tuning, "bytes_per_second": _bytes_per_second()}
+    return results | {"layers": [], "tuning": tuning, "bytes_per_second": _bytes_per_second()}
+
+
+def measure(works: list[str], layers: list[tuple[int, int]], tuning: str) -> Iterator[list[dict[str, Any]]]:
+    """Gives gemm's rows for each layer."""
     for n, k in layers:
         print(f"field: N={n}, K={k}", file=sys.stderr, flush=True)
         weights = functools.cache(functools.partial(Operand, n, k))
@@ -128,5 +137,4 @@ def measure(works: list[str], layers: list[tuple[int, int]], tuning: str) -> Ite
                 if "swell" in case.calls:
                     pool.submit(case.compile, "swell")
         torch.cuda.synchronize()
-        results["rows"] += [case.measure() for case in cases]
-        yield results
+        yield [case.measure() for case in cases]

@@ -29,6 +29,7 @@ void bind_schedule(nb::module_& module);
 void bind_formats(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_library(nb::module_& module);
+void bind_operators(nb::module_& module);
 void bind_tuning(nb::module_& module);
 
 /// A (file, line) pair as a location.

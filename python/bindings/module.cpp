@@ -74,5 +74,6 @@ NB_MODULE(_core, module) {
   bind_formats(module);
   bind_kernels(module);
   bind_library(module);
+  bind_operators(module);
   bind_tuning(module);
 }

@@ -72,6 +72,7 @@ from ._quantize import (
     wrap as wrap,
 )
 from ._ranking import arg_max as arg_max, arg_min as arg_min, prefix_sum as prefix_sum, top_k as top_k
+from ._rows import softmax as softmax
 from ._schedule import Schedule as Schedule, Work as Work
 from ._tensors import (
     atomic_add as atomic_add,

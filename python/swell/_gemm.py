@@ -1,32 +1,14 @@
 """The library's matrix product."""
 
 import functools
-from collections.abc import Mapping
 from typing import Any
 
 from . import _arrays, _core
 from ._arrays import Array
 from ._errors import InputError
+from ._library import settings_text, split_settings
 from ._matrix import PackedMatrix
 from ._quantize import packing_for
-
-
-def settings_text(settings: Mapping[str, Any]) -> str:
-    """gemm's settings as the command line spells them, with semicolons between."""
-    words = []
-    for key, value in settings.items():
-        if isinstance(value, bool):
-            value = "on" if value else "off"
-        elif type(value) in (tuple, list):
-            value = ("x" if key in ("tile", "waves") else ",").join([str(each) for each in value]) or "none"
-        if value is not None:
-            words.append(f"{key}={value}")
-    return ";".join(words)
-
-
-def split_settings(settings: str) -> list[str]:
-    return settings.split(";") if settings else []
-
 
 # A captured graph may hold their kernels.
 _KEPT_FOR_GOOD: list[_core.Gemm] = []

@@ -44,6 +44,23 @@ def row_major_parts(packing: Packing, rows: int, columns: int) -> list[tuple[str
     return parts + [("f32", scales[packing.scaling])] if packing.scaling in scales else parts
 
 
+def part_shapes(packing: Packing, rows: int, columns: int) -> list[tuple[str, tuple[int, ...]]]:
+    """The same for any layout."""
+    if packing.layout.startswith("sm90"):
+        words = ("u32", ((rows + 63) // 64, (columns + 63) // 64, 17, 32))
+        return [words] if packing.layout == "sm90_native_wide" else [words, ("f32", (rows,))]
+    parts = row_major_parts(packing, rows, columns)
+    type, (_, length) = parts[0]
+    size = {"bf16": 2, "f16": 2, "f32": 4}.get(type, 1)
+    if packing.layout == "shuffled":
+        parts[0] = (type, ((rows + 15) // 16, (length * size + 15) // 16, 256 // size))
+    elif packing.layout == "k_major":
+        parts[0] = (type, ((length * size + 127) // 128, rows, 128 // size))
+    if packing.scale_layout == "shuffled":
+        parts[1] = ("u8", ((rows + 31) // 32, (columns + 255) // 256, 256))
+    return parts
+
+
 class PackedMatrix:
     """A matrix as kernels read it, from `quantize`, `pack`, `wrap` or a `Checkpoint`.
 

@@ -34,7 +34,7 @@ def _operand(parts: Sequence[Tensor], word: str, shape: Sequence[int]) -> Any:
     return PackedMatrix(_packing(word), shape, parts) if word else parts[0]
 
 
-def _apart(operand: Any, name: str) -> tuple[list[Tensor], str, list[int]]:
+def apart(operand: Any, name: str) -> tuple[list[Tensor], str, list[int]]:
     is_packed = isinstance(operand, PackedMatrix)
     parts = list(operand.parts) if is_packed else [operand]
     if not isinstance(parts[0], Tensor):
@@ -155,7 +155,7 @@ def gemm_operator(
     rounded_to: Packing | None,
 ) -> Tensor:
     rounding = "" if rounded_to is None else _word(rounded_to)
-    return _gemm(*_apart(a, "a"), *_apart(w, "w"), bias, dtype, settings, device or "", rounding)
+    return _gemm(*apart(a, "a"), *apart(w, "w"), bias, dtype, settings, device or "", rounding)
 
 
 def gemm(a: Any, w: Any, bias: Any, out: Any, type: str, settings: str, device: str | None) -> Tensor:
@@ -200,7 +200,7 @@ def _(parts: list[Tensor], packing: str, shape: list[int], dtype: torch.dtype) -
 
 def dequantize(matrix: PackedMatrix, type: str) -> Tensor:
     if is_traced(matrix.data):
-        return _dequantize(*_apart(matrix, "matrix"), _arrays.torch_type(type))
+        return _dequantize(*apart(matrix, "matrix"), _arrays.torch_type(type))
     return dequantize_now(matrix, type)
 
 
@@ -228,7 +228,7 @@ _static_packing._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def pack(matrix: PackedMatrix, target: str | None, layout: str, scale_layout: str | None) -> PackedMatrix:
-    parts, word, shape = _apart(matrix, "matrix")
+    parts, word, shape = apart(matrix, "matrix")
     wanted = _static_packing(word, matrix.device, target, layout, scale_layout)
     if wanted != word:
         parts = _pack(parts, word, shape, wanted)

@@ -6,9 +6,10 @@
 #include <utility>
 
 #include "lang/kernel.h"
+#include "runtime/cache.h"
 #include "runtime/names.h"
 #include "runtime/views.h"
-#include "swell/compile.h"
+#include "swell/kernel_store.h"
 
 namespace swell {
 namespace {
@@ -49,7 +50,53 @@ ArrayFacts facts_of(const ArrayView& view) {
   return facts;
 }
 
+CompileOptions options_for(const Kernel& kernel, const JitOptions& jit, const std::string& target,
+                           const Arguments& arguments) {
+  const ir::Function& function = lang::function_of(kernel);
+  const runtime::Matched given = runtime::match_arguments(function, arguments);
+  CompileOptions options{.target = target, .shape = jit.shape};
+  if (target.starts_with("gfx")) options.backend = jit.backend;
+  for (std::size_t dim = 0; dim < function.dimensions.size(); ++dim) {
+    const std::string& name = function.dimensions[dim].name;
+    if (given.sizes[dim] >= 0 && std::ranges::find(jit.dynamic, name, &Dim::name) == jit.dynamic.end())
+      options.shape.push_back({Dim(name), given.sizes[dim]});
+  }
+  for (std::size_t buffer = 0; buffer < function.buffers.size(); ++buffer)
+    options.arrays[function.buffers[buffer].name] = facts_of(given.buffers[buffer]);
+  return options;
+}
+
+void check_dynamic(const Kernel& kernel, const JitOptions& options) {
+  for (const Dim& dim : options.dynamic)
+    runtime::find_named(lang::function_of(kernel).dimensions, dim.name(), "dimension");
+}
+
 }  // namespace
+
+struct KernelStore::Data {
+  std::mutex mutex;
+  std::map<std::string, CompiledKernel> kernels;
+};
+
+KernelStore::KernelStore() : data_(std::make_shared<Data>()) {}
+
+CompiledKernel KernelStore::variant(const Kernel& kernel, const Schedule& schedule, const JitOptions& jit,
+                                    const std::string& target, const Arguments& arguments) const {
+  check_dynamic(kernel, jit);
+  const CompileOptions options = options_for(kernel, jit, target, arguments);
+  const std::string key = runtime::cache_key(kernel, schedule, options);
+  std::unique_lock lock(data_->mutex);
+  if (const auto found = data_->kernels.find(key); found != data_->kernels.end()) return found->second;
+  lock.unlock();
+  const CompiledKernel compiled = compile(kernel, schedule, options);
+  lock.lock();
+  return data_->kernels.emplace(key, compiled).first->second;
+}
+
+int KernelStore::size() const {
+  const std::scoped_lock lock(data_->mutex);
+  return static_cast<int>(data_->kernels.size());
+}
 
 struct JitKernel::Data {
   Kernel kernel;
@@ -62,29 +109,16 @@ struct JitKernel::Data {
 
 JitKernel::JitKernel(const Kernel& kernel, const Schedule& schedule, const JitOptions& options)
     : data_(new Data{kernel, schedule, options}) {
-  for (const Dim& dim : options.dynamic) {
-    runtime::find_named(lang::function_of(kernel).dimensions, dim.name(), "dimension");
-  }
+  check_dynamic(kernel, options);
 }
 
 CompiledKernel JitKernel::variant(const std::string& target, const Arguments& arguments) const {
-  const ir::Function& function = lang::function_of(data_->kernel);
-  const runtime::Matched given = runtime::match_arguments(function, arguments);
-  const std::vector<Dim>& dynamic = data_->options.dynamic;
-  CompileOptions options{.target = target, .shape = data_->options.shape};
-  if (target.starts_with("gfx")) options.backend = data_->options.backend;
+  const CompileOptions options = options_for(data_->kernel, data_->options, target, arguments);
   std::vector<std::int64_t> key;
-  for (std::size_t dim = 0; dim < function.dimensions.size(); ++dim) {
-    const std::string& name = function.dimensions[dim].name;
-    if (given.sizes[dim] < 0 || std::ranges::find(dynamic, name, &Dim::name) != dynamic.end()) continue;
-    options.shape.push_back({Dim(name), given.sizes[dim]});
-    key.push_back(given.sizes[dim]);
-  }
-  for (std::size_t buffer = 0; buffer < function.buffers.size(); ++buffer) {
-    const ArrayFacts facts = facts_of(given.buffers[buffer]);
-    options.arrays[function.buffers[buffer].name] = facts;
+  key.reserve(options.shape.size() + 4 * options.arrays.size());
+  for (const DimValue& size : options.shape) key.push_back(size.value);
+  for (const auto& [name, facts] : options.arrays)
     key.insert(key.end(), {facts.dense ? 1 : 0, facts.unit_axis, facts.alignment_bytes, facts.small ? 1 : 0});
-  }
 
   const std::scoped_lock lock(data_->mutex);
   auto found = data_->variants.find({target, key});

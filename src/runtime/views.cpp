@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <bit>
 
+#include "formats/parts.h"
 #include "formats/views.h"
 #include "runtime/names.h"
 #include "support/error.h"
 #include "support/sizes.h"
+#include "swell/operator.h"
 
 namespace swell {
 
@@ -21,6 +23,20 @@ TensorView::TensorView(const PackedMatrix& matrix)
 
 TensorView::TensorView(Shape sizes, std::vector<ArrayView> arrays, std::optional<Packing> stored_as)
     : shape(std::move(sizes)), parts(std::move(arrays)), packing(stored_as) {}
+
+TensorView tensor_like(Scalar type, const Shape& shape) {
+  dense_byte_size(type, shape);
+  return ArrayView{nullptr, type, shape};
+}
+
+TensorView tensor_like(const Packing& packing, const Shape& shape) {
+  if (shape.empty()) fail("a packed tensor needs at least one axis");
+  const std::int64_t rows = dense_byte_size(u8, {shape.begin(), shape.end() - 1});
+  TensorView tensor(shape, {}, packing);
+  for (const PartSpec& part : part_specs(packing, rows, shape.back()))
+    tensor.parts.push_back({nullptr, part.type, part.shape});
+  return tensor;
+}
 
 namespace runtime {
 namespace {

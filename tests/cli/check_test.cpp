@@ -55,7 +55,7 @@ TEST(Check, NeedsEverySizeAndRoomForIt) {
 }
 
 TEST(Selftest, ReportsEachCaseAsRunWouldTakeIt) {
-  const ProgramResult result = run_swell({"selftest", "--device", "sim:sm_90a"});
+  const ProgramResult result = run_swell({"selftest", "gemm", "--device", "sim:sm_90a"});
   EXPECT_EQ(result.status, 0) << result.out << result.err;
   EXPECT_THAT(result.out,
               HasSubstr("ok      gemm --shape M=33,N=200,K=608 --set b=mxfp4 --set dynamic=M,N,K\n"));

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "gemm_entry.h"
+#include "operator_entry.h"
 #include "runtime/amd_code.h"
 #include "runtime/views.h"
 #include "support/error.h"
@@ -49,7 +50,12 @@ std::optional<std::int64_t> Request::size(std::string_view dim) const {
 }
 
 std::span<const LibraryKernel> library() {
-  static const std::vector<LibraryKernel> kKernels = {gemm_entry()};
+  static const std::vector<LibraryKernel> kKernels = [] {
+    std::vector<LibraryKernel> all = {gemm_entry()};
+    for (const kernels::Definition& definition : kernels::definitions())
+      all.push_back(operator_entry(definition));
+    return all;
+  }();
   return kKernels;
 }
 
@@ -71,7 +77,7 @@ Request read_request(const LibraryKernel& kernel, const KernelOptions& options, 
     request.shape.push_back(size);
   }
   for (const std::string& dim : kernel.dims) {
-    if (whole_shape && !request.size(dim)) {
+    if (whole_shape && kernel.needs_every_size && !request.size(dim)) {
       fail("{} has no size, and generated data needs them all; give --shape {}", dim, shape_pattern(kernel));
     }
   }

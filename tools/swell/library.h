@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -45,18 +46,20 @@ struct Benchmark {
 struct LibraryKernel {
   std::string_view name, summary;
   std::vector<std::string> dims;
-  std::vector<std::string> (*describe_settings)();
-  CompiledKernel (*compile)(const std::string& target, const Request& request);
+  /// Whether generated data needs a size for each. Otherwise those that are left out have usual ones.
+  bool needs_every_size = true;
+  std::function<std::vector<std::string>()> describe_settings;
+  std::function<CompiledKernel(const std::string& target, const Request&)> compile;
   /// Gives the outputs for a file's tensors.
-  SafetensorsWriter (*run)(const Device& device, const Request& request, const SafetensorsFile& file,
-                           bool packed);
-  /// These two get every size. `check` says what it compared.
-  std::string (*check)(const Device& device, const Request& request);
-  Benchmark (*bench)(const Device& device, const Request& request);
-  std::vector<TuningTrial> (*tune)(const Device& device, const Request& request, const TuneOptions& options);
-  /// Small problems that together take each path on a target; and a check that one gives the bits of `cpu`.
-  std::vector<Request> (*selftest_cases)(const std::string& target);
-  void (*compare_with_cpu)(const Device& device, const Request& request);
+  std::function<SafetensorsWriter(const Device&, const Request&, const SafetensorsFile&, bool packed)> run;
+  /// Says what it compared.
+  std::function<std::string(const Device&, const Request&)> check;
+  std::function<Benchmark(const Device&, const Request&)> bench;
+  /// May be empty.
+  std::function<std::vector<TuningTrial>(const Device&, const Request&, const TuneOptions&)> tune;
+  /// Small problems that together take each path on a target; and a check that one gives what `cpu` does.
+  std::function<std::vector<Request>(const std::string& target)> selftest_cases;
+  std::function<void(const Device&, const Request&)> compare_with_cpu;
 };
 
 /// Every library kernel.

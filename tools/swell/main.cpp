@@ -74,9 +74,9 @@ void add_kernel_commands(CLI::App& app, KernelOptions& options) {
   run->add_option("--in", options.input, "The safetensors file that holds the inputs");
   run->add_option("--out", options.output, "The safetensors file to write");
   run->add_flag("--packed", options.packed, "The inputs are already in the layouts that are named");
-  run->add_flag("--check", options.check, "Compare with float64, bit for bit, at the sizes of --shape");
+  run->add_flag("--check", options.check, "Check the result on generated data of the sizes of --shape");
 
-  add_kernel_command(app, options, "bench", "Time a kernel, on a GPU beside cuBLAS", Place::device,
+  add_kernel_command(app, options, "bench", "Time a kernel; gemm on a GPU beside cuBLAS", Place::device,
                      bench_command)
       ->add_flag("--json", options.json, "Print JSON");
 
@@ -87,6 +87,7 @@ void add_kernel_commands(CLI::App& app, KernelOptions& options) {
 
   CLI::App* selftest =
       app.add_subcommand("selftest", "Run every kernel on a device, and compare it with cpu");
+  selftest->add_option("KERNEL", options.kernel, "Only this kernel");
   selftest->add_option("--device", options.device, kDeviceHelp);
   selftest->callback([&options] { selftest_command(options); });
 }

@@ -20,7 +20,8 @@ void selftest_command(const KernelOptions& options) {
   print(fmt::format("selftest of {} against cpu\n", device.description()));
   int passed = 0;
   int failed = 0;
-  for (const LibraryKernel& kernel : library()) {
+  for (const LibraryKernel& kernel :
+       options.kernel.empty() ? library() : std::span(&find_kernel(options), 1)) {
     for (const Request& request : kernel.selftest_cases(device.target())) {
       const std::string name = fmt::format("{} {}", kernel.name, arguments_of(request));
       try {
@@ -37,7 +38,8 @@ void selftest_command(const KernelOptions& options) {
     fault_at({}, "{} of {} cases failed on {}; repeat one with `swell run --device {} --check` and its line",
              failed, passed + failed, device.description(), device.name());
   }
-  print(fmt::format("all {} cases equal cpu, bit for bit\n", passed));
+  print(
+      fmt::format("all {} cases equal cpu: gemm bit for bit, the others within their tolerances\n", passed));
 }
 
 }  // namespace swell::cli

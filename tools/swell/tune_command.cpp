@@ -49,6 +49,13 @@ std::string table_text(const std::vector<TuningTrial>& trials, const std::string
 
 void tune_command(const KernelOptions& options) {
   const LibraryKernel& kernel = find_kernel(options);
+  if (!kernel.tune) {
+    fail(
+        "{} has no space of schedules to search; `swell list` names the settings that change its schedule, "
+        "and "
+        "`swell bench` times them",
+        kernel.name);
+  }
   const Request request = read_request(kernel, options, true);
   for (const auto& [dim, size] : request.shape) {
     if (size == 0) fail("{} is 0, which leaves nothing to time; give positive sizes", dim.name());

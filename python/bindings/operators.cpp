@@ -1,0 +1,61 @@
+// The library's kernels by name. The package keeps these objects for good, so that graphs can rely on their
+// code.
+
+#include "borrowed.h"
+#include "swell/operator.h"
+
+namespace swell::python {
+namespace {
+
+struct OperatorCaller {
+  OperatorCaller(std::string kernel, Names assignments)
+      : name(std::move(kernel)), settings(std::move(assignments)) {}
+
+  void call(const nb::dict& inputs, const nb::dict& outputs, nb::handle device_name) {
+    Borrowed borrowed;
+    Arguments arguments;
+    for (const auto& [key, value] : inputs) {
+      const auto tensor = nb::cast<std::string_view>(key);
+      arguments.emplace(tensor, borrowed.tensor(value, tensor));
+    }
+    for (const auto& [key, value] : outputs) {
+      // The package itself has made a packed output.
+      const auto use = nb::isinstance<nb::tuple>(value) ? Borrowed::Use::read : Borrowed::Use::written;
+      const auto tensor = nb::cast<std::string_view>(key);
+      arguments.emplace(tensor, borrowed.tensor(value, tensor, use));
+    }
+    const Device& device = borrowed.device(device_name);
+    const Operator& op = operators.try_emplace(&device, device, name, settings).first->second;
+    const Stream stream = borrowed.stream({});
+    const nb::gil_scoped_release unlocked;
+    if (borrowed.lie_on(device)) {
+      op.launch(arguments, stream);
+    } else {
+      op.run(arguments);
+    }
+  }
+
+  int compile_count() const {
+    int count = 0;
+    for (const auto& [device, op] : operators) count += op.compile_count();
+    return count;
+  }
+
+  std::string name;
+  Names settings;
+  /// The GIL guards it.
+  std::map<const Device*, Operator> operators;
+};
+
+}  // namespace
+
+void bind_operators(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<OperatorCaller>(module, "Operator")
+      .def(nb::init<std::string, Names>())
+      .def_static("names", &Operator::names)
+      .def("call", &OperatorCaller::call, "inputs"_a, "outputs"_a, "device"_a.none())
+      .def("compile_count", &OperatorCaller::compile_count);
+}
+
+}  // namespace swell::python
