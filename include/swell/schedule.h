@@ -32,6 +32,8 @@ struct Staging {
   /// How many steps' worth shared memory holds; 0 means `ahead` + 1. Fewer need phases that free a slot in
   /// time.
   int slots = 0;
+  /// The cache is to drop the data first, since few workgroups read them. Only sm_90a's copies heed it.
+  bool non_temporal = false;
 };
 
 /// How the parts of a split sum are added.

@@ -92,12 +92,13 @@ void bind_schedule(nb::module_& module) {
       .def("assume", [](Schedule& schedule, const std::string& dim, std::int64_t divisor,
                         std::int64_t remainder) { schedule.assume({Dim(dim), divisor, remainder}, here()); })
       .def("stage", [](Schedule& schedule, const Names& names, bool into_registers, int ahead,
-                       bool by_producer, int slots) {
+                       bool by_producer, int slots, bool non_temporal) {
         schedule.stage(names,
                        {.into = into_registers ? Memory::registers : Memory::shared,
                         .ahead = ahead,
                         .by = by_producer ? Role::producer : Role::all,
-                        .slots = slots},
+                        .slots = slots,
+                        .non_temporal = non_temporal},
                        here());
       });
 }

@@ -94,7 +94,14 @@ class Schedule:
     def accumulate(self, mode: int, /) -> None: ...
     def assume(self, dim: str, divisor: int, remainder: int, /) -> None: ...
     def stage(
-        self, names: list[str], into_registers: bool, ahead: int, by_producer: bool, slots: int, /
+        self,
+        names: list[str],
+        into_registers: bool,
+        ahead: int,
+        by_producer: bool,
+        slots: int,
+        non_temporal: bool,
+        /,
     ) -> None: ...
 
 class Code:

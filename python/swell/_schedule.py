@@ -107,12 +107,20 @@ class Schedule:
         return self
 
     def stage(
-        self, *names: str, into: str = "shared", ahead: int = 0, by: str = "all", slots: int = 0
+        self,
+        *names: str,
+        into: str = "shared",
+        ahead: int = 0,
+        by: str = "all",
+        slots: int = 0,
+        non_temporal: bool = False,
     ) -> "Schedule":
         """Stages the reads of inputs, the writes of outputs, or values that were `named`."""
         into_registers = _is_second("into", into, ("shared", "registers"))
         by_producer = _is_second("by", by, ("all", "producer"))
-        self._handle.stage(list(names), into_registers, _whole(ahead), by_producer, _whole(slots))
+        self._handle.stage(
+            list(names), into_registers, _whole(ahead), by_producer, _whole(slots), bool(non_temporal)
+        )
         return self
 
     def cut(self, pieces: Mapping[str, int] | None = None, /, **named: int) -> "Schedule":

@@ -116,6 +116,9 @@ struct Copy {
   int lane_bytes = 0, instructions = 0;
   /// Along each axis: whether the box is proved to lie inside the buffer.
   std::vector<bool> inside;
+  /// Along each axis: how far apart in the buffer neighbouring elements of the box are.
+  std::vector<std::int64_t> steps;
+  bool non_temporal = false;
 };
 
 struct Join {
@@ -160,6 +163,7 @@ struct Transfer {
   std::int64_t bytes = 0;
   /// The same addresses of every workgroup in the cluster receive the data and the signal.
   bool multicast = false;
+  bool non_temporal = false;
 };
 
 /// The constant fields of a `wgmma` matrix descriptor, and the instruction's flag for that operand.

@@ -142,7 +142,10 @@ struct TensorMap {
   /// The elements that one copy moves. They lie densely in shared memory, swizzled as layout::swizzle says.
   std::vector<std::int64_t> box;
   int swizzle_bytes = 0;
+  /// How far apart neighbouring elements of the box are. Empty if all touch.
+  std::vector<std::int64_t> steps;
 
+  std::int64_t step(std::size_t axis) const { return steps.empty() ? 1 : steps[axis]; }
   bool operator==(const TensorMap&) const = default;
 };
 

@@ -230,10 +230,11 @@ std::string to_string(const Schedule& schedule) {
                      show("assume", directives.divisors, "%");
   for (const auto& [name, directive] : directives.stages) {
     const Staging& staging = directive.value;
-    text += fmt::format(" stage({}, {}, ahead={}{}{})", name,
+    text += fmt::format(" stage({}, {}, ahead={}{}{}{})", name,
                         staging.into == Memory::shared ? "shared" : "registers", staging.ahead,
                         staging.by == Role::producer ? ", producer" : "",
-                        staging.slots != 0 ? fmt::format(", slots={}", staging.slots) : "");
+                        staging.slots != 0 ? fmt::format(", slots={}", staging.slots) : "",
+                        staging.non_temporal ? ", non_temporal" : "");
   }
   text += show("cut", directives.cut) + show("cluster", directives.cluster) + show("bands", directives.bands);
   text += show("divide", directives.divide) + show("unroll", directives.unroll);

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "ir/walk.h"
+#include "passes/touches.h"
 #include "support/error.h"
 #include "support/sizes.h"
 
@@ -33,12 +34,33 @@ class Lives {
     for (ir::Op& op : block.ops) {
       const int first = clock_++;
       for (ir::Block& region : op.regions) scan(region);
+      ends_[&op] = clock_ - 1;
       if (op.code == Opcode::view) roots_[op.result()] = roots_.at(op.operands.front());
       if (op.code == Opcode::allocate) {
         own.push_back(add(op));
       } else if (op.code != Opcode::view && !own.empty()) {
         extend(op, own, first);
       }
+    }
+  }
+
+  /// A producer's ring is free once the computing waves have read its last slot, since they waited for every
+  /// copy. Teams run apart, and so share nothing.
+  void end_rings(const ir::Block& body) {
+    const auto roles = std::ranges::find_if(
+        body.ops, [](const ir::Op& op) { return std::holds_alternative<ir::Roles>(op.attribute); });
+    if (roles == body.ops.end() || function_.grid.teams > 1) return;
+    const Placements placements = placements_of(body);
+    std::map<int, int> last;
+    for (const ir::Op& op : roles->regions.front().ops) {
+      for (const int ring : rings_read(op, placements)) last[ring] = ends_.at(&op);
+      ir::walk(op, [&](const ir::Op& inner) {
+        if (inner.code == Opcode::take) last[inner.get<ir::RingUse>().ring] = ends_.at(&op);
+      });
+    }
+    for (auto& [value, array] : arrays_) {
+      const int ring = array.op->get<ir::Placement>().ring;
+      if (last.contains(ring) && function_.rings[ring].by_producer) array.last = last[ring];
     }
   }
 
@@ -85,6 +107,8 @@ class Lives {
   const target::Target& target_;
   std::map<ValueId, Array> arrays_;
   std::unordered_map<ValueId, ValueId> roots_;
+  /// The last number inside each operation.
+  std::unordered_map<const ir::Op*, int> ends_;
   int clock_ = 0;
 };
 
@@ -136,12 +160,8 @@ std::string fewer_slots(const ir::Function& function, const std::vector<Array>& 
           fewer_slots(function, arrays, target));
 }
 
-}  // namespace
-
-void allocate_shared(ir::Function& function, const target::Target& target) {
-  Lives lives(function, target);
-  lives.scan(function.body);
-  std::vector<Array> arrays = lives.take();
+/// Places the arrays and the rings' signals, and says whether they fit.
+bool place(ir::Function& function, std::vector<Array>& arrays, const target::Target& target) {
   std::ranges::stable_sort(arrays, std::greater(),
                            [](const Array& array) { return std::pair(array.alignment, array.bytes); });
   // The teams' copies of all other arrays follow the rings, each team's together.
@@ -175,7 +195,20 @@ void allocate_shared(ir::Function& function, const target::Target& target) {
     end = ring.signal_offset_bytes + std::int64_t{2} * ring.slots * kSignalBytes;
   }
   function.grid.shared_bytes = end;
-  if (end > target.shared_bytes) refuse(function, arrays, target);
+  return end <= target.shared_bytes;
+}
+
+}  // namespace
+
+void allocate_shared(ir::Function& function, const target::Target& target) {
+  Lives lives(function, target);
+  lives.scan(function.body);
+  std::vector<Array> arrays = lives.take();
+  if (place(function, arrays, target)) return;
+  // Taking a ring's place costs a barrier, and so is the second choice.
+  lives.end_rings(function.body);
+  arrays = lives.take();
+  if (!place(function, arrays, target)) refuse(function, arrays, target);
 }
 
 }  // namespace swell::passes

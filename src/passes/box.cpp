@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "index/condition.h"
 #include "ir/walk.h"
@@ -12,6 +13,8 @@ namespace swell::passes {
 namespace {
 
 constexpr int kWidestPanelBytes = 128, kNarrowestPanelBytes = 32, kSwizzleRows = 8;
+// Of `elementStrides` in cuTensorMapEncodeTiled.
+constexpr int kLongestStep = 8;
 
 std::optional<Obstacle> check_buffer(const ir::Buffer& buffer, const target::CopyEngine& engine) {
   if (buffer.shape.empty() || std::ssize(buffer.shape) > engine.max_rank) {
@@ -45,7 +48,7 @@ bool only_bounds_buffer(const ir::Buffer& buffer, const ir::Op& access) {
 std::size_t whole_axes(const ir::Buffer& buffer, const Box& box) {
   const std::vector<std::size_t> order = array_order(buffer);
   const auto partial = std::find_if(order.rbegin(), order.rend(), [&](std::size_t axis) {
-    return box.origin[axis] != 0 || buffer.shape[axis] != box.extents[axis];
+    return box.origin[axis] != 0 || buffer.shape[axis] != box.extents[axis] || box.steps[axis] != 1;
   });
   return partial - order.rbegin();
 }
@@ -65,7 +68,7 @@ std::vector<std::int64_t> contiguous_piece(const ir::Buffer& buffer, const Box& 
 std::vector<bool> axes_inside(const ir::Buffer& buffer, const Box& box, std::span<const Expr> facts) {
   std::vector<bool> inside;
   for (std::size_t axis = 0; axis < box.origin.size(); ++axis) {
-    const Expr room = buffer.shape[axis] - box.origin[axis] - box.extents[axis];
+    const Expr room = buffer.shape[axis] - box.origin[axis] - (box.extents[axis] - 1) * box.steps[axis] - 1;
     inside.push_back(index::proves(box.origin[axis], facts) && index::proves(room, facts));
   }
   return inside;
@@ -73,6 +76,46 @@ std::vector<bool> axes_inside(const ir::Buffer& buffer, const Box& box, std::spa
 
 std::int64_t product(const std::vector<std::int64_t>& extents) {
   return std::accumulate(extents.begin(), extents.end(), std::int64_t{1}, std::multiplies());
+}
+
+/// Where `access` lies in the box, in the order of the array's axes.
+std::vector<Expr> places_in(const ir::Buffer& buffer, const Box& box, const ir::Op& access) {
+  std::vector<Expr> places;
+  for (const std::size_t axis : array_order(buffer))
+    places.push_back((access.indices[axis] - box.origin[axis]) / box.steps[axis]);
+  return places;
+}
+
+/// Such places as coordinates in the array.
+std::vector<Expr> array_coordinates(const ir::Buffer& buffer, const Box& box, const ir::Type& array,
+                                    std::vector<Expr> places) {
+  const std::vector<std::size_t> order = array_order(buffer);
+  for (std::size_t position = 0; position + 1 < order.size(); ++position) {
+    if (array.axes[position].extent != 1) continue;
+    places[position + 1] =
+        places[position + 1] + std::exchange(places[position], 0) * box.extents[order[position + 1]];
+  }
+  return places;
+}
+
+/// Gives a run of axes that ends at `last`, and whose places are the digits of one dimension, to that
+/// dimension.
+void name_axes(const ir::Function& function, std::span<const Expr> places, std::span<const Expr> iotas,
+               std::size_t last, ir::Type& type) {
+  // A row is swizzled in panels, and so stays an axis of its own.
+  const std::size_t earliest = last + 1 == places.size() ? last : 0;
+  for (int dim = 0; dim < std::ssize(iotas); ++dim) {
+    std::int64_t count = 1;
+    for (std::size_t first = last + 1; first-- > earliest && !type.has_dim(dim);) {
+      const ir::Axis axis = type.axes[first];
+      if (axis.dim >= 0 || places[first] != iotas[dim] / count % axis.extent) break;
+      count *= axis.extent;
+      if (count != function.dimensions[dim].tile) continue;
+      for (std::size_t position = first; position < last; ++position) type.axes[position].extent = 1;
+      type.axes[last] = {dim, count};
+      return;
+    }
+  }
 }
 
 /// One copy, in which every lane of the workgroup takes part with each instruction.
@@ -94,7 +137,7 @@ std::variant<std::vector<ir::Op>, Obstacle> plan_lane_copy(const ir::Function& f
         static_cast<int>((type.bytes() + threads * lane_bytes - 1) / (threads * lane_bytes));
     ir::Op copy{.indices = box.origin,
                 .attribute = ir::Copy{box.buffer, box.extents, false, false, lane_bytes, instructions,
-                                      axes_inside(buffer, box, facts)}};
+                                      axes_inside(buffer, box, facts), box.steps}};
     copy.indices.emplace_back(0);
     return std::vector{copy};
   }
@@ -124,20 +167,24 @@ std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& a
   const auto is_not_iota = [&](int symbol) {
     return std::ranges::find(iotas, symbol, &Expr::as_symbol) == iotas.end();
   };
+  const std::size_t inner = array_order(buffer).back();
   for (const Expr& index : access.indices) {
     const auto [local, start] = index::split(index, is_tile);
     if (index::mentions(local, is_not_iota))
       return "its indices are gathered, or its tiles straddle the layout's blocks";
     const index::Range range = local.range();
+    const std::int64_t apart = local.known_divisor();
+    const bool skips = access.code == ir::Opcode::load && box.origin.size() != inner && apart > 1 &&
+                       apart <= kLongestStep && range.low % apart == 0;
     box.origin.push_back(start + range.low);
-    box.extents.push_back(range.high - range.low + 1);
+    box.steps.push_back(skips ? apart : 1);
+    box.extents.push_back((range.high - range.low) / box.steps.back() + 1);
     // An origin just past 2^31 wraps to a negative one, which is outside the buffer too.
     if (!box.origin.back().range().within(
             {index::kInt32Range.low, 2 * index::kInt32Range.high - range.high})) {
       return "its position may not fit 32 bits";
     }
   }
-  const std::size_t inner = array_order(buffer).back();
   const std::int64_t unit = std::max(1, engine.global_alignment_bytes / byte_size(buffer.element));
   const Expr skew = box.origin[inner] % unit;
   // Lanes that copy words can serve a tile that starts anywhere in one. A single column, as of a step's
@@ -152,37 +199,59 @@ std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& a
 }
 
 std::optional<Box> merge(const Box& a, const Box& b) {
-  if (a.buffer != b.buffer) return std::nullopt;
+  if (a.buffer != b.buffer || a.steps != b.steps) return std::nullopt;
   Box both = a;
   for (std::size_t axis = 0; axis < a.origin.size(); ++axis) {
     const std::optional<std::int64_t> shift = (b.origin[axis] - a.origin[axis]).as_constant();
-    if (!shift) return std::nullopt;
-    const std::int64_t low = std::min<std::int64_t>(0, *shift);
-    both.origin[axis] = a.origin[axis] + low;
-    both.extents[axis] = std::max(a.extents[axis], *shift + b.extents[axis]) - low;
+    if (!shift || *shift % a.steps[axis] != 0) return std::nullopt;
+    const std::int64_t places = *shift / a.steps[axis], low = std::min<std::int64_t>(0, places);
+    both.origin[axis] = a.origin[axis] + low * a.steps[axis];
+    both.extents[axis] = std::max(a.extents[axis], places + b.extents[axis]) - low;
     if (both.extents[axis] > a.extents[axis] + b.extents[axis]) return std::nullopt;
   }
   return both.elements() <= a.elements() + b.elements() ? std::optional(both) : std::nullopt;
 }
 
-std::vector<Expr> local_indices(const ir::Function& function, const Box& box, const ir::Op& access) {
-  std::vector<Expr> indices;
-  for (const std::size_t axis : array_order(function.buffers[box.buffer])) {
-    indices.push_back(access.indices[axis] - box.origin[axis]);
+std::vector<Expr> local_indices(const ir::Function& function, const Box& box, const ir::Type& array,
+                                const ir::Op& access, std::span<const Expr> iotas) {
+  const ir::Buffer& buffer = function.buffers[box.buffer];
+  std::vector<Expr> indices = array_coordinates(buffer, box, array, places_in(buffer, box, access));
+  // The algebra does not put three digits together again.
+  const ir::Type own = array_type(function, box, access, iotas);
+  for (std::size_t position = 0; own == array && position < indices.size(); ++position) {
+    if (array.axes[position].dim >= 0) indices[position] = iotas[array.axes[position].dim];
   }
   return indices;
+}
+
+std::vector<Expr> box_coordinates(const ir::Buffer& buffer, std::span<const std::int64_t> extents,
+                                  const ir::Type& array, std::span<const Expr> coordinates) {
+  const std::vector<std::size_t> order = array_order(buffer);
+  std::vector<Expr> places(order.size());
+  Expr rest;
+  std::int64_t count = 1;
+  for (std::size_t position = order.size(); position-- > 0;) {
+    if (count == 1) {
+      rest = coordinates[position];
+      count = array.axes[position].extent;
+    }
+    const std::int64_t extent = extents[order[position]];
+    places[order[position]] = count == extent ? rest : rest % extent;
+    rest = rest / extent;
+    count /= extent;
+  }
+  return places;
 }
 
 ir::Type array_type(const ir::Function& function, const Box& box, const ir::Op& access,
                     std::span<const Expr> iotas) {
   const ir::Buffer& buffer = function.buffers[box.buffer];
   ir::Type type{.element = buffer.element, .kind = ir::Type::Kind::shared};
-  for (const std::size_t axis : array_order(buffer)) {
-    const auto dim =
-        static_cast<int>(std::ranges::find(iotas, access.indices[axis] - box.origin[axis]) - iotas.begin());
-    const bool named = dim < std::ssize(iotas) && box.extents[axis] > 1 && !type.has_dim(dim) &&
-                       function.dimensions[dim].tile == box.extents[axis];
-    type.axes.push_back({named ? dim : ir::anonymous_dim(axis), box.extents[axis]});
+  for (const std::size_t axis : array_order(buffer))
+    type.axes.push_back({ir::anonymous_dim(axis), box.extents[axis]});
+  const std::vector<Expr> places = places_in(buffer, box, access);
+  for (std::size_t last = 0; last < places.size(); ++last) {
+    if (type.axes[last].extent > 1) name_axes(function, places, iotas, last, type);
   }
   const std::int64_t row = type.axes.back().extent;
   const auto panel_bytes = static_cast<int>(std::gcd(row * byte_size(type.element), kWidestPanelBytes));
@@ -205,17 +274,22 @@ std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& func
   const std::vector<std::size_t> order = array_order(buffer);
   const int swizzle_bytes = type.layout.swizzle_bytes, element_bytes = byte_size(type.element);
   const bool contiguous = swizzle_bytes == 0 && !buffer.written && whole_axes(buffer, box) >= 1 &&
+                          std::ranges::max(box.steps) == 1 &&
                           std::ranges::all_of(axes_inside(buffer, box, facts), std::identity());
   std::vector<std::int64_t> piece = contiguous ? contiguous_piece(buffer, box) : box.extents;
   if (swizzle_bytes != 0) piece[order.back()] = swizzle_bytes / element_bytes;
   // Only a piece's outermost axis can be cut further and leave it in one run of the array.
   const auto outermost = std::ranges::find_if(order, [&](std::size_t axis) { return piece[axis] > 1; });
   const std::size_t cut = outermost == order.end() ? order.back() : *outermost;
-  while (!contiguous && piece[cut] > engine.max_box_extent * sharing.workgroups && piece[cut] % 2 == 0)
+  while (!contiguous && piece[cut] * box.steps[cut] > engine.max_box_extent * sharing.workgroups &&
+         piece[cut] % 2 == 0)
     piece[cut] /= 2;
   std::vector<std::int64_t> share = piece;
   share[cut] /= sharing.workgroups;
-  if (!contiguous && std::ranges::max(share) > engine.max_box_extent) {
+  const auto is_too_long = [&](std::size_t axis) {
+    return share[axis] * box.steps[axis] > engine.max_box_extent;
+  };
+  if (!contiguous && std::ranges::any_of(order, is_too_long)) {
     return fmt::format("its tile has more than {} elements along an axis", engine.max_box_extent);
   }
   const std::int64_t alignment = std::max(engine.shared_alignment_bytes, swizzle_bytes * kSwizzleRows);
@@ -226,7 +300,11 @@ std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& func
   std::vector<ir::Op> copies;
   for (std::int64_t number = 0; number < box.elements() / product(piece); ++number) {
     ir::Op copy{.indices = box.origin,
-                .attribute = ir::Copy{box.buffer, share, contiguous, sharing.workgroups > 1}};
+                .attribute = ir::Copy{.buffer = box.buffer,
+                                      .box = share,
+                                      .contiguous = contiguous,
+                                      .multicast = sharing.workgroups > 1,
+                                      .steps = box.steps}};
     std::vector<Expr> local(order.size());
     std::int64_t rest = number;
     for (std::size_t position = order.size(); position-- > 0;) {
@@ -234,9 +312,10 @@ std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& func
       local[position] = rest % (box.extents[axis] / piece[axis]) * piece[axis] +
                         (axis == cut ? sharing.rank * share[axis] : 0);
       rest /= box.extents[axis] / piece[axis];
-      copy.indices[axis] = copy.indices[axis] + local[position];
+      copy.indices[axis] = copy.indices[axis] + local[position] * box.steps[axis];
     }
-    copy.indices.push_back(layout::offset_of(type.layout, type.axes, local));
+    copy.indices.push_back(
+        layout::offset_of(type.layout, type.axes, array_coordinates(buffer, box, type, local)));
     copies.push_back(std::move(copy));
   }
   return copies;

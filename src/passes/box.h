@@ -14,7 +14,8 @@ namespace swell::passes {
 struct Box {
   int buffer = 0;
   std::vector<Expr> origin;
-  std::vector<std::int64_t> extents;
+  /// How many elements it has, and how far apart they lie in the buffer.
+  std::vector<std::int64_t> extents, steps;
 
   std::int64_t elements() const;
 };
@@ -33,10 +34,17 @@ std::optional<Box> merge(const Box& a, const Box& b);
 std::vector<std::size_t> array_order(const ir::Buffer& buffer);
 
 /// The indices of `access` in the shared array that holds `box`.
-std::vector<Expr> local_indices(const ir::Function& function, const Box& box, const ir::Op& access);
+std::vector<Expr> local_indices(const ir::Function& function, const Box& box, const ir::Type& array,
+                                const ir::Op& access, std::span<const Expr> iotas);
+
+/// An array's coordinates as those in a box of `extents`, along the buffer's axes.
+std::vector<Expr> box_coordinates(const ir::Buffer& buffer, std::span<const std::int64_t> extents,
+                                  const ir::Type& array, std::span<const Expr> coordinates);
 
 /// The shared array for `box`, swizzled where that helps. An axis that `access` takes by exactly one of the
-/// tile's dimensions gets that dimension, so that a matrix instruction can read the array in place.
+/// tile's dimensions gets that dimension, so that a matrix instruction can read the array in place. Where
+/// the digits of one dimension take several axes, the last of those holds them all and the others have one
+/// element.
 ir::Type array_type(const ir::Function& function, const Box& box, const ir::Op& access,
                     std::span<const Expr> iotas);
 

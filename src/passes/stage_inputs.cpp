@@ -171,6 +171,8 @@ class Stager {
       const ir::ValueId array =
           array_for(batch.ring, type, first, std::get<std::vector<ir::Op>>(plan).front().get<ir::Copy>());
       for (ir::Op& copy : std::get<std::vector<ir::Op>>(plan)) {
+        copy.get<ir::Copy>().non_temporal = first.get<ir::Access>().non_temporal ||
+                                            staging_of(schedule_, function_, first)->value.non_temporal;
         function_.rings[batch.ring].multicast |= copy.get<ir::Copy>().multicast;
         batch.copies.push_back({Opcode::copy_in,
                                 {array},
@@ -184,7 +186,7 @@ class Stager {
       }
       for (const std::size_t position : fetch.reads) {
         ir::Op& read = block.ops[position];
-        read.indices = local_indices(function_, fetch.box, read);
+        read.indices = local_indices(function_, fetch.box, type, read, iotas_);
         read.operands = {array};
         read.guards.clear();
         const ir::Access global = read.get<ir::Access>();

@@ -75,8 +75,13 @@ class Stager {
     Box box = std::get<Box>(found);
     const ir::Type whole = array_type(function_, box, write, iotas_);
     if (std::optional<Obstacle> obstacle = check_write(function_, box, whole, engine_)) return obstacle;
-    const auto [position, pieces] = cut_of(whole);
-    const std::size_t axis = array_order(function_.buffers[box.buffer])[position];
+    auto [position, pieces] = cut_of(whole);
+    const std::vector<std::size_t> order = array_order(function_.buffers[box.buffer]);
+    // A dimension that takes several axes is cut along the first.
+    for (std::int64_t inside = whole.axes[position].extent; inside > box.extents[order[position]];)
+      inside /= box.extents[order[position--]];
+    const std::size_t axis = order[position];
+    if (box.extents[axis] % pieces != 0) return "its pieces are no boxes";
     box.extents[axis] /= pieces;
     const ir::Type type = array_type(function_, box, write, iotas_);
     if (type.axes.back().extent * byte_size(type.element) % engine_.global_alignment_bytes != 0)
@@ -89,7 +94,7 @@ class Stager {
       function_.values[array].name = function_.buffers[box.buffer].name;
       ir::Op store{Opcode::store,
                    {array, write.operands.back()},
-                   local_indices(function_, box, write),
+                   local_indices(function_, box, type, write, iotas_),
                    ir::Access{.own_position = true}};
       store.guards = {store.indices[position], box.extents[axis] - 1 - store.indices[position]};
       builder.add(std::move(store));

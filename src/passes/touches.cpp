@@ -3,8 +3,20 @@
 #include <algorithm>
 
 namespace swell::passes {
+namespace {
 
 using ir::Opcode;
+
+/// Whether an array outside any ring takes some of these bytes.
+bool is_reused(const ir::Function& function, const Touch& touch, const Placements& placements) {
+  return std::ranges::any_of(placements, [&](const auto& entry) {
+    const std::int64_t begin = entry.second.offset_bytes;
+    return entry.second.ring < 0 && begin < touch.end &&
+           touch.begin < begin + function.type(entry.first).bytes();
+  });
+}
+
+}  // namespace
 
 Touches touches_of(const ir::Function& function, const ir::Op& op, const Placements& placements) {
   Touch touch{.writes = op.code == Opcode::store || op.code == Opcode::atomic_add};
@@ -27,10 +39,13 @@ Touches touches_of(const ir::Function& function, const ir::Op& op, const Placeme
   Touches touches;
   for (const ir::ValueId operand : op.operands) {
     const auto placement = placements.find(operand);
-    if (placement == placements.end() || placement->second.ring >= 0) continue;
-    touch.begin = placement->second.offset_bytes;
-    touch.end = touch.begin + function.type(operand).bytes();
-    touches.insert(touch);
+    if (placement == placements.end()) continue;
+    const auto& [ring, offset_bytes, pitch_bytes] = placement->second;
+    touch.begin = offset_bytes;
+    touch.end =
+        offset_bytes + (ring < 0 ? function.type(operand).bytes() : pitch_bytes * function.rings[ring].slots);
+    // A ring's signals order its own accesses.
+    if (ring < 0 || is_reused(function, touch, placements)) touches.insert(touch);
   }
   return touches;
 }

@@ -154,7 +154,7 @@ constexpr std::string_view kTensorMap = R"(  CUtensorMap map{number};
     const int empty = {is_empty};
     const cuuint64_t shape[] = {{{shape}}};
     const cuuint64_t stride_bytes[] = {{{strides}}};
-    const cuuint32_t box[] = {{{box}}}, steps[] = {{1, 1, 1, 1, 1}};
+    const cuuint32_t box[] = {{{box}}}, steps[] = {{{steps}}};
     SWELL_TRY(cuTensorMapEncodeTiled(&map{number}, CU_TENSOR_MAP_DATA_TYPE_UINT{bits}, {rank},
         (void*)(uintptr_t)(empty ? kernel->placeholder + {placeholder_offset} : {address}), shape, stride_bytes + 1,
         box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_{swizzle},
@@ -277,8 +277,10 @@ std::string span_check_text(const ir::Function& function, const ir::Buffer& buff
 std::string map_text(const ir::Function& function, const ir::TensorMap& map, std::size_t number) {
   const ir::Buffer& buffer = function.buffers[map.buffer];
   const int bytes = byte_size(buffer.element);
-  Texts zeros, shape, strides;
+  Texts zeros, shape, strides, box, steps;
   for (std::size_t axis = 0; axis < map.shape.size(); ++axis) {
+    box.push_back(std::to_string(map.box[axis] * map.step(axis)));
+    steps.push_back(std::to_string(map.step(axis)));
     const std::string size = to_c(function, map.shape[axis]);
     zeros.push_back(size + " == 0");
     shape.push_back(fmt::format("(cuuint64_t)(empty ? {} : {})", axis == 0 ? 16 / bytes : 1, size));
@@ -288,7 +290,7 @@ std::string map_text(const ir::Function& function, const ir::TensorMap& map, std
   return fmt::format(
       kTensorMap, fmt::arg("number", number), fmt::arg("is_empty", joined(zeros, " || ")),
       fmt::arg("shape", joined(shape, ", ")), fmt::arg("strides", joined(strides, ", ")),
-      fmt::arg("box", fmt::to_string(fmt::join(map.box, ", "))), fmt::arg("bits", 8 * bytes),
+      fmt::arg("box", joined(box, ", ")), fmt::arg("steps", joined(steps, ", ")), fmt::arg("bits", 8 * bytes),
       fmt::arg("rank", map.shape.size()), fmt::arg("placeholder_offset", buffer.written ? 256 : 0),
       fmt::arg("address", "array_" + identifier(buffer.name)),
       fmt::arg("swizzle", map.swizzle_bytes == 0 ? "NONE" : fmt::format("{}B", map.swizzle_bytes)));

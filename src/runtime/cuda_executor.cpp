@@ -191,8 +191,11 @@ class CudaExecutor : public Executor {
         stride_bytes[axis] = evaluate(function, call.launch, map.strides[axis]) * element_bytes;
       }
     }
-    const std::vector<std::uint32_t> box(map.box.begin(), map.box.end());
-    const std::vector<std::uint32_t> steps(rank, 1);
+    std::vector<std::uint32_t> box, steps;
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      steps.push_back(map.step(axis));
+      box.push_back(map.box[axis] * map.step(axis));
+    }
     cuda::TensorMap encoded{};
     const cuda::Status status = driver().encode_tensor_map(
         &encoded, map_type(element_bytes), rank, address, shape.data(), stride_bytes.data() + 1, box.data(),

@@ -77,6 +77,8 @@ std::vector<Operation<Wide>> integer_operations(Scalar type) {
        SAME(a / 7),
        SAME(a % 7),
        SAME(a / 8),
+       SAME(a / 12),
+       SAME(a % 2000000011),
        SAME(a >> 16),
        SAME(a * 0),
        SAME(0 - a),

@@ -67,10 +67,16 @@ void lower_copy(ThreadBuilder& builder, const ir::Op& op, const Expr& slot) {
   const std::vector<std::size_t> order = passes::array_order(buffer);
   const std::int64_t wave_bytes = std::int64_t{function.grid.lanes} * copy.lane_bytes;
   // Where the next piece follows in global memory too, one wave takes both: they then differ by an immediate.
+  const auto distances_at = [&](const Expr& offset_bytes) {
+    std::vector<Expr> distances = passes::box_coordinates(
+        buffer, copy.box, array, coordinates_at(array, offset_bytes / byte_size(array.element)));
+    for (std::size_t axis = 0; axis < distances.size(); ++axis)
+      distances[axis] = distances[axis] * copy.steps[axis];
+    return distances;
+  };
   Expr next;
-  for (std::size_t position = 0;
-       const Expr& coordinate : coordinates_at(array, wave_bytes / byte_size(array.element)))
-    next = next + coordinate * buffer.strides[order[position++]] * byte_size(array.element);
+  for (std::size_t axis = 0; const Expr& distance : distances_at(wave_bytes))
+    next = next + distance * buffer.strides[axis++] * byte_size(array.element);
   const bool in_runs =
       next == wave_bytes && array.bytes() == wave_bytes * function.grid.waves * copy.instructions;
   for (std::int64_t instruction = 0; instruction < copy.instructions; ++instruction) {
@@ -79,15 +85,13 @@ void lower_copy(ThreadBuilder& builder, const ir::Op& op, const Expr& slot) {
                        wave_bytes,
                offset = start + builder.lane() * copy.lane_bytes;
     const std::vector<Expr> local =
-        coordinates_at(array, unswizzled(builder, offset, array.layout.swizzle_bytes, copy.lane_bytes) /
-                                  byte_size(array.element));
+        distances_at(unswizzled(builder, offset, array.layout.swizzle_bytes, copy.lane_bytes));
     // An element that is wider than a lane's share is copied in parts.
     const Expr part = copy.lane_bytes < byte_size(array.element) ? offset % byte_size(array.element) : Expr();
     std::vector<Expr> indices = builder.at(op.indices), guards = builder.at(op.guards);
     guards.push_back(array.bytes() - 1 - offset);
-    for (std::size_t position = 0; position < order.size(); ++position) {
-      const std::size_t axis = order[position];
-      indices[axis] = indices[axis] + local[position];
+    for (const std::size_t axis : order) {
+      indices[axis] = indices[axis] + local[axis];
       if (!copy.inside[axis])
         guards.insert(guards.end(), {indices[axis], buffer.shape[axis] - 1 - indices[axis]});
     }

@@ -107,7 +107,7 @@ ir::Op transfer_of(ThreadBuilder& builder, const ir::Op& op) {
   ir::Transfer transfer{copy.buffer, -1,
                         std::accumulate(copy.box.begin(), copy.box.end(),
                                         std::int64_t{byte_size(buffer.element)}, std::multiplies()),
-                        copy.multicast};
+                        copy.multicast, copy.non_temporal};
   if (copy.contiguous)
     return {Opcode::bulk_load, {}, {builder.global_address(copy.buffer, origin)}, transfer};
 
@@ -119,6 +119,7 @@ ir::Op transfer_of(ThreadBuilder& builder, const ir::Op& op) {
     map.shape.push_back(buffer.shape[*axis]);
     map.strides.push_back(buffer.strides[*axis]);
     map.box.push_back(copy.box[*axis]);
+    map.steps.push_back(copy.steps[*axis]);
     lowered.indices.push_back(origin[*axis]);
   }
   std::vector<ir::TensorMap>& maps = function.tensor_maps;

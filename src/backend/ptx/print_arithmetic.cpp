@@ -1,5 +1,6 @@
 // The pure operations of thread IR as PTX.
 #include <algorithm>
+#include <bit>
 
 #include "backend/ptx/writer.h"
 #include "support/error.h"
@@ -67,6 +68,8 @@ class ArithmeticPrinter {
       case Opcode::bitcast: return out_.line("mov{} {}, {}", untyped(bits_), result_, operand(0));
       case Opcode::pack: return pack();
       case Opcode::extract: return extract();
+      case Opcode::divide:
+      case Opcode::remainder: return divide();
       default: return from_table();
     }
   }
@@ -77,6 +80,7 @@ class ArithmeticPrinter {
 
   void constant() {
     const std::uint64_t bits = op_.get<ir::Bits>().value;
+    out_.constants()[op_.result()] = bits;
     const bool is_pair = byte_size(type_.element) == 2 && type_.width == 2;
     for (const std::string& name : out_.registers(op_.result()))
       out_.line("mov{} {}, {:#x}", untyped(bits_), name, is_pair ? bits * 0x10001 : bits);
@@ -200,6 +204,26 @@ class ArithmeticPrinter {
       return out_.line("mov.b32 {}, {}", result_, out_.registers(op_.operands.front())[position]);
     out_.line("mov.b32 {{{}, {}}}, {}", position == 0 ? result_ : "_", position == 0 ? "_" : result_,
               operand(0));
+  }
+
+  /// ptxas divides even by a constant through a reciprocal that it finds at run time. This is figure 4.1 of
+  /// Granlund and Montgomery's "Division by Invariant Integers using Multiplication".
+  void divide() {
+    const auto known = out_.constants().find(op_.operands.back());
+    if (type_.element != Scalar::u32 || known == out_.constants().end() || known->second < 2)
+      return from_table();
+    const std::uint64_t divisor = known->second;
+    const int digits = std::bit_width(divisor - 1);
+    const std::string high = out_.temporary(32), quotient = out_.temporary(32);
+    out_.line("mul.hi.u32 {}, {}, {}", high, operand(0),
+              (((std::uint64_t{1} << digits) - divisor) << 32) / divisor + 1);
+    out_.line("sub.u32 {}, {}, {}", quotient, operand(0), high);
+    out_.line("shr.u32 {0}, {0}, 1", quotient);
+    out_.line("add.u32 {0}, {0}, {1}", quotient, high);
+    out_.line("shr.u32 {}, {}, {}", result_, quotient, digits - 1);
+    if (op_.code == Opcode::divide) return;
+    out_.line("mul.lo.u32 {}, {}, {}", quotient, result_, divisor);
+    out_.line("sub.u32 {}, {}, {}", result_, operand(0), quotient);
   }
 
   void from_table() {

@@ -158,9 +158,19 @@ class EffectPrinter {
     }
     if (op_.code == Opcode::tensor_store)
       return out_.line("{}{}.global.shared::cta.bulk_group {}, [{}]", when_, name, global, shared(0));
-    out_.line("{}{}.shared::cluster.global.mbarrier::complete_tx::bytes{} [{}], {}, [{}]{}", when_, name,
-              transfer.multicast ? ".multicast::cluster" : "", shared(0), global, shared(1),
-              transfer.multicast ? fmt::format(", {}", (1 << out_.function().grid.cluster) - 1) : "");
+    name += ".shared::cluster.global.mbarrier::complete_tx::bytes";
+    std::string options;
+    if (transfer.multicast) {
+      name += ".multicast::cluster";
+      options += fmt::format(", {}", (1 << out_.function().grid.cluster) - 1);
+    }
+    if (transfer.non_temporal) {
+      const std::string policy = out_.temporary(64);
+      out_.line("createpolicy.fractional.L2::evict_first.b64 {}, 1.0", policy);
+      name += ".L2::cache_hint";
+      options += ", " + policy;
+    }
+    out_.line("{}{} [{}], {}, [{}]{}", when_, name, shared(0), global, shared(1), options);
   }
 
   /// PTX ISA, "Matrix Descriptor Format": the start and the two offsets count 16 bytes, from bits 0, 16 and

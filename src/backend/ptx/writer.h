@@ -4,6 +4,7 @@
 
 #include <array>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "ir/function.h"
@@ -35,6 +36,8 @@ class Writer {
   /// One register, or several in braces.
   std::string list(ir::ValueId value);
   void share_registers(ir::ValueId value, ir::ValueId with) { registers_[value] = registers(with); }
+  /// The bits of the constants that have been printed.
+  std::unordered_map<ir::ValueId, std::uint64_t>& constants() { return constants_; }
   /// Copies values as if all at once.
   void move(const std::vector<ir::ValueId>& to, const std::vector<ir::ValueId>& from);
 
@@ -51,6 +54,7 @@ class Writer {
  private:
   const ir::Function& function_;
   std::vector<std::vector<std::string>> registers_;
+  std::unordered_map<ir::ValueId, std::uint64_t> constants_;
   std::array<int, 4> counts_ = {};
   int labels_ = 0;
   std::string text_;

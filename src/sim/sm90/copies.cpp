@@ -12,7 +12,7 @@ using Kind = Touch::Kind;
 
 // The limits of cuTensorMapEncodeTiled and cp.async.bulk.tensor.
 constexpr std::size_t kMostAxes = 5;
-constexpr std::int64_t kLongestBox = 256, kBoxAlignmentBytes = 128;
+constexpr std::int64_t kLongestBox = 256, kLongestStep = 8, kBoxAlignmentBytes = 128;
 
 /// A tensor map with the launch's numbers in it.
 struct Box {
@@ -32,9 +32,11 @@ Box resolve_map(const Step& step) {
   for (std::size_t axis = 0; axis < rank; ++axis) {
     box.shape.push_back(program.evaluate(map.shape[axis]));
     box.strides_bytes.push_back(program.evaluate(map.strides[axis]) * box.element_bytes);
-    if (map.box[axis] < 1 || map.box[axis] > kLongestBox) {
-      step.fault("has a box of {} elements along axis {}, not 1 to {}", map.box[axis], axis, kLongestBox);
+    if (const std::int64_t span = map.box[axis] * map.step(axis); span < 1 || span > kLongestBox) {
+      step.fault("has a box of {} elements along axis {}, not 1 to {}", span, axis, kLongestBox);
     }
+    if (map.step(axis) > (axis == 0 ? 1 : kLongestStep))
+      step.fault("cannot take steps of {} along axis {}", map.step(axis), axis);
   }
   const std::int64_t row_bytes = map.box[0] * box.element_bytes;
   if (row_bytes % kChunkBytes != 0 || (map.swizzle_bytes != 0 && row_bytes != map.swizzle_bytes)) {
@@ -72,7 +74,7 @@ std::vector<Chunk> chunks_of_box(const Step& step, int lane, std::size_t first_i
     step.check_shared(chunk.shared_address, kChunkBytes, kChunkBytes);
     std::int64_t address = global.address_of(box.map.buffer), rest = offset / box.element_bytes;
     for (std::size_t axis = 0; axis < extents.size(); rest /= extents[axis++]) {
-      const std::int64_t position = origin[axis] + rest % extents[axis];
+      const std::int64_t position = origin[axis] + rest % extents[axis] * box.map.step(axis);
       const std::int64_t left = position < 0 ? 0 : box.shape[axis] - position;
       if (left <= 0) chunk.valid = 0;
       if (axis == 0 && left > 0)

@@ -1,0 +1,68 @@
+// Staged accesses whose tiles are more than plain boxes, and arrays that take a ring's place.
+#include <gmock/gmock.h>
+
+#include "common/devices.h"
+#include "common/kernels.h"
+#include "common/numbers.h"
+#include "common/portable.h"
+
+namespace swell::test {
+namespace {
+
+using testing::Each;
+using testing::HasSubstr;
+using testing::Not;
+
+SWELL_DEVICE_SUITE(Boxes);
+SWELL_ON_AMD_EMULATORS(Boxes);
+
+TEST_P(Boxes, ADimensionMayTakeSeveralAxesAndSkipElements) {
+  constexpr int kRows = 11, kColumns = 19, kDepth = 64, kFilters = 64;
+  const Dim H("H"), W("W"), P("P"), Q("Q");
+  KernelBuilder kernel("patches");
+  const Tensor x = kernel.input("x", bf16, {H, W, K}), b = kernel.input("b", bf16, {N, K});
+  const Index p = origin(P) + local_position(M) / 8, q = origin(Q) + local_position(M) % 8;
+  const Tile total = iterate(K, zeros(f32, {M, N}), [&](const Tile& acc) {
+    return mma(read(x, {.at = {{H, p * 3 - 2}, {W, q * 2 - 1}}}), read(b), acc);
+  });
+  write(kernel.output("y", f32, {P, Q, N}), total, {.at = {{P, p}, {Q, q}}});
+  Schedule schedule = Schedule().tile({{P, 4}, {Q, 8}, {K, 32}}).waves({{N, 4}});
+  schedule.stage({"x"}, {.ahead = 1, .by = producer_on(device())});
+  schedule.stage({"b"}, {.ahead = 1, .by = producer_on(device()), .non_temporal = true});
+  if (!on_amd()) schedule.stage({"y"}).cut(N, 2);
+
+  const Numbers image = integers(bf16, {kRows, kColumns, kDepth}, 1),
+                weights = integers(bf16, {kFilters, kDepth}, 2);
+  Array y = poisoned(f32, {6, 11, kFilters});
+  const CompiledKernel compiled =
+      run(kernel.finish(), schedule, {{"x", image}, {"b", weights}, {"y", y}}, {.shape = {{M, 32}}});
+  EXPECT_TRUE(same_bits(y, tabulate(f32, y.shape(), [&](int i, int j, int n) {
+                          const int h = 3 * i - 2, w = 2 * j - 1;
+                          if (h < 0 || h >= kRows || w < 0 || w >= kColumns) return 0.0;
+                          return sum_over(0, kDepth, [&](int k) { return image(h, w, k) * weights(n, k); });
+                        })));
+  EXPECT_THAT(compiled.explain().notes, Each(Not(HasSubstr("not staged"))));
+  if (on_simulator()) {
+    EXPECT_EQ(count_in_ptx(compiled, "ld.shared"), 0);
+    EXPECT_EQ(count_in_ptx(compiled, "evict_first"), count_in_ptx(compiled, "tensor.2d"));
+  }
+}
+
+SWELL_DEVICE_SUITE(Rings);
+
+TEST_P(Rings, LeaveTheirPlaceToTheOutputUnlessAnotherTileFollows) {
+  const Array a = integers(bf16, {130, 456}, 1), b = integers(bf16, {128, 456}, 2);
+  Schedule schedule = Schedule().tile({{M, 128}, {N, 128}, {K, 64}}).waves({{N, 8}}).overlap_products();
+  // 192 KiB of slots, and 64 of output.
+  schedule.stage({"a", "b"}, {.ahead = 5, .by = Role::producer}).stage({"c"}).cluster(M, 2);
+  Array c = poisoned(f32, {130, 128});
+  const Arguments arguments = {{"a", a}, {"b", b}, {"c", c}};
+  run(matmul(), schedule, arguments);
+  EXPECT_TRUE(same_bits(c, product_of(a, b)));
+  if (on_cpu()) return;
+  EXPECT_THAT([&] { run(matmul(), schedule.persistent(), arguments, {.dynamic = {M}}); },
+              testing::ThrowsMessage<Error>(HasSubstr("bytes of shared memory")));
+}
+
+}  // namespace
+}  // namespace swell::test
