@@ -12,6 +12,7 @@ Definition softmax_definition();
 // Attention.
 
 // Convolution.
+Definition conv2d_definition();
 
 const std::vector<Definition>& definitions() {
   static const std::vector<Definition> kAll = {
@@ -22,6 +23,7 @@ const std::vector<Definition>& definitions() {
       // Attention.
 
       // Convolution.
+      conv2d_definition(),
   };
   return kAll;
 }

@@ -20,6 +20,7 @@ from ._compile import (
     jit as jit,
 )
 from ._control import branch as branch, iterate as iterate, repeat as repeat, when as when
+from ._convolution import conv2d as conv2d
 from ._errors import Error as Error, Fault as Fault, InputError as InputError, InternalError as InternalError
 from ._gemm import gemm as gemm
 from ._kernel import (
