@@ -130,7 +130,7 @@ class Schedule {
   Schedule& interleave(const Ratio& ratio, Location location = std::source_location::current());
 
   /// Ends each phase with a barrier and keeps the second half of the waves one phase behind the first, so
-  /// that one half multiplies while the other reads.
+  /// that one half multiplies while the other reads. On sm_90a, warpgroups start their products in turn.
   Schedule& stagger(bool on = true, Location location = std::source_location::current());
 
   /// Gives a persistent workgroup `count` teams, each of all its `waves`, which take its tiles in turn. One
@@ -152,6 +152,10 @@ class Schedule {
   /// Lets a step's last product run on into the next step.
   Schedule& overlap_products(bool overlap = true);
 
+  /// Starts a step's last product after the next step's first, so that the arithmetic between the two runs
+  /// under it. It needs producers.
+  Schedule& defer_products(bool on = true);
+
   /// Starts only as many workgroups as run at once, up to `per_processor` on each; each works through tiles.
   Schedule& persistent(int per_processor = 1, Location location = std::source_location::current());
 
@@ -164,6 +168,10 @@ class Schedule {
 
   /// Orders the grid in bands of `tiles` tiles along `dim`, so that concurrent workgroups share cached data.
   Schedule& bands(const Dim& dim, int tiles, Location location = std::source_location::current());
+
+  /// Gives each workgroup two tiles along `dim`, equally far from its two ends, which evens out work that
+  /// grows along it.
+  Schedule& mirror(const Dim& dim, Location location = std::source_location::current());
 
   /// Whether neighbouring accesses merge into wide ones. On by default.
   Schedule& coalesce(bool on);

@@ -82,6 +82,8 @@ Tile operator>(const Operand& a, const Operand& b);
 Tile operator>=(const Operand& a, const Operand& b);
 Tile select(const Operand& condition, const Operand& if_true, const Operand& if_false);
 
+/// On f32: a * b + c, rounded once.
+Tile fma(const Operand& a, const Operand& b, const Operand& c);
 /// On f32, correctly rounded.
 Tile sqrt(const Operand& a);
 /// On f32. A GPU approximates these, so devices may differ in the last bits.
@@ -90,6 +92,8 @@ Tile exp2(const Operand& a);
 Tile log2(const Operand& a);
 Tile reciprocal(const Operand& a);
 Tile sigmoid(const Operand& a);
+/// As `exp2`, but zero where that is below 2^-126, which makes it one instruction on a GPU.
+Tile exp2_normal(const Operand& a);
 
 /// The nearest value of `type`, ties to even. Floats become integers toward zero, saturating; NaN gives 0.
 Tile cast(const Operand& value, Scalar type);

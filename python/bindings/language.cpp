@@ -23,6 +23,7 @@ Tile unary(const std::string& name, nb::handle a) {
                                                                                {"sqrt", sqrt},
                                                                                {"exp", exp},
                                                                                {"exp2", exp2},
+                                                                               {"exp2_normal", exp2_normal},
                                                                                {"log2", log2},
                                                                                {"reciprocal", reciprocal},
                                                                                {"sigmoid", sigmoid}};
@@ -86,6 +87,9 @@ void bind_values(nb::module_& module) {
       .def("index_along", index_along);
   module.def("select", [](nb::handle condition, nb::handle a, nb::handle b) {
     return select(operand_of(condition), operand_of(a), operand_of(b));
+  });
+  module.def("fma", [](nb::handle a, nb::handle b, nb::handle c) {
+    return fma(operand_of(a), operand_of(b), operand_of(c));
   });
   module.def("full", [](std::string_view type, const Names& dims, nb::handle value) {
     return full(parse_scalar(type), dims_of(dims), operand_of(value));

@@ -39,6 +39,7 @@ void set_flag(Schedule& schedule, const std::string& name, bool on) {
       {"prioritize_products", &Schedule::prioritize_products},
       {"spread_over_dies", &Schedule::spread_over_dies},
       {"overlap_products", &Schedule::overlap_products},
+      {"defer_products", &Schedule::defer_products},
       {"drain", &Schedule::drain},
       {"dependent_launch", &Schedule::dependent_launch},
       {"coalesce", &Schedule::coalesce},
@@ -84,6 +85,7 @@ void bind_schedule(nb::module_& module) {
       .def("set_flag", set_flag)
       .def("set_phases", set_phases)
       .def("split", split)
+      .def("mirror", [](Schedule& schedule, const std::string& dim) { schedule.mirror(Dim(dim), here()); })
       .def("stagger", [](Schedule& schedule, bool on) { schedule.stagger(on, here()); })
       .def("interleave", [](Schedule& schedule, int products, int global,
                             int shared) { schedule.interleave(Ratio{products, global, shared}, here()); })

@@ -76,6 +76,11 @@ def remainder(a: Operand, b: Operand) -> Tile:
     return binary("%", a, b)
 
 
+def fma(a: Operand, b: Operand, c: Operand) -> Tile:
+    """On f32: a * b + c, rounded once."""
+    return Tile(_core.fma(handle_of(a), handle_of(b), handle_of(c)))
+
+
 def sqrt(value: Operand) -> Tile:
     """On f32, correctly rounded."""
     return Tile(_core.unary("sqrt", handle_of(value)))
@@ -89,6 +94,11 @@ def exp(value: Operand) -> Tile:
 def exp2(value: Operand) -> Tile:
     """On f32. A GPU approximates it."""
     return Tile(_core.unary("exp2", handle_of(value)))
+
+
+def exp2_normal(value: Operand) -> Tile:
+    """As `exp2`, but zero where that is below 2**-126, which makes it one instruction on a GPU."""
+    return Tile(_core.unary("exp2_normal", handle_of(value)))
 
 
 def log2(value: Operand) -> Tile:

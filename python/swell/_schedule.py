@@ -151,7 +151,7 @@ class Schedule:
         return self._flag("dependent_launch", on)
 
     def stagger(self, on: bool = True) -> "Schedule":
-        """Keeps the second half of the waves one phase behind the first."""
+        """Keeps the second half of the waves one phase behind the first, or warpgroups in turn."""
         self._handle.stagger(bool(on))
         return self
 
@@ -174,6 +174,11 @@ class Schedule:
     def bands(self, tiles: Mapping[str, int] | None = None, /, **named: int) -> "Schedule":
         """Orders the grid in bands along one dimension, so that workgroups share cached data."""
         return self._along("bands", [_only("bands", _numbers(tiles, named))])
+
+    def mirror(self, dim: str) -> "Schedule":
+        """Gives each workgroup two tiles along a dimension, equally far from its two ends."""
+        self._handle.mirror(Dim(dim))
+        return self
 
     def instruction(self, rows: int) -> "Schedule":
         """Picks the matrix instructions with this many rows, where the chip has a choice."""
@@ -220,6 +225,10 @@ class Schedule:
     def overlap_products(self, on: bool = True) -> "Schedule":
         """Lets a step's last product run on into the next step."""
         return self._flag("overlap_products", on)
+
+    def defer_products(self, on: bool = True) -> "Schedule":
+        """Starts a step's last product after the next step's first."""
+        return self._flag("defer_products", on)
 
     def coalesce(self, on: bool) -> "Schedule":
         """Whether neighbouring accesses merge into wide ones. On by default."""

@@ -11,6 +11,7 @@
 #include "passes/check_writes.h"
 #include "passes/choose_instructions.h"
 #include "passes/cut_products.h"
+#include "passes/defer_products.h"
 #include "passes/distribute.h"
 #include "passes/divide_tiles.h"
 #include "passes/expand_indices.h"
@@ -35,6 +36,7 @@
 #include "passes/split_roles.h"
 #include "passes/stage_inputs.h"
 #include "passes/stage_outputs.h"
+#include "passes/stagger_groups.h"
 #include "passes/synchronize.h"
 #include "passes/take_turns.h"
 #include "passes/unroll_loops.h"
@@ -80,6 +82,7 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
   cut_products(function, schedule, target);
   remove_dead_code(function);
   promote_sums(function, schedule, target);
+  defer_products(function, schedule);
   pipeline_loops(function, schedule, target);
   remove_dead_code(function);
   order_phases(function, schedule);
@@ -88,6 +91,7 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
   allocate_shared(function, target);
   synchronize(function, schedule, target);
   take_turns(function);
+  stagger_groups(function, schedule, target);
   ir::verify(function, "pipelining");
   return function;
 }

@@ -146,6 +146,10 @@ struct Pending {
 };
 
 struct Barrier {
+  /// A group of waves waits for its turn, or passes it to the next group and goes on. In thread IR the index
+  /// is the number of the group whose turn it is to be.
+  enum class Turn : std::uint8_t { none, wait, pass };
+
   int id = 0;
   int waves = 0;
   /// In distributed IR: asynchronous engines read next what threads have written.
@@ -154,6 +158,7 @@ struct Barrier {
   bool global = false;
   /// In distributed IR: it is for the whole cluster.
   bool cluster = false;
+  Turn turn = Turn::none;
 };
 
 struct Transfer {

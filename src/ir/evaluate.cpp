@@ -62,6 +62,7 @@ double float_arithmetic(Opcode code, Scalar type, double a, double b) {
     case Opcode::absolute: return std::abs(a);
     case Opcode::square_root: return std::sqrt(a);
     case Opcode::exp2: return std::exp2(a);
+    case Opcode::exp2_normal: return a < -126 ? 0 : std::exp2(a);
     case Opcode::log2: return std::log2(a);
     case Opcode::reciprocal: return 1 / a;
     default: undefined(code, type);

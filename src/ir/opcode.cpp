@@ -33,6 +33,7 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {"absolute", elementwise, kTile, kThread},
     {"square_root", elementwise, kTile, kThread},
     {"exp2", elementwise, kTile, kThread},
+    {"exp2_normal", elementwise, kTile, kThread},
     {"log2", elementwise, kTile, kThread},
     {"reciprocal", elementwise, kTile, kThread},
     {"multiply_add", elementwise, kTile, kThread},

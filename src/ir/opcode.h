@@ -35,10 +35,11 @@ enum class Opcode : std::uint8_t {
   negate,
   absolute,
   square_root,
-  exp2,          ///< These three take f32, and are approximate on a GPU.
+  exp2,          ///< These four take f32, and are approximate on a GPU.
+  exp2_normal,   ///< Zero where the result would be subnormal.
   log2,          ///<
   reciprocal,    ///<
-  multiply_add,  ///< (a, b, c) a * b + c in f32. It ends a short sum, and is not moved past the next product.
+  multiply_add,  ///< (a, b, c) a * b + c in f32. It may end a short sum, so it keeps its place.
   /// (low, high, selectors) All u32. Byte i is the one of the first two's eight that nibble i, below 8,
   /// names.
   permute_bytes,

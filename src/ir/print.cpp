@@ -77,7 +77,8 @@ struct AttributePrinter {
   std::string operator()(Pending pending) const { return fmt::format(" {}", pending.groups); }
   std::string operator()(const Barrier& barrier) const {
     return number(barrier.waves, "waves") + flag(barrier.publishes, "publishes") +
-           flag(barrier.cluster, "cluster");
+           flag(barrier.cluster, "cluster") + flag(barrier.turn == Barrier::Turn::wait, "wait_for_turn") +
+           flag(barrier.turn == Barrier::Turn::pass, "pass_turn");
   }
   std::string operator()(const Transfer& transfer) const {
     return buffer(transfer.buffer) + number(transfer.bytes, "bytes") + flag(transfer.multicast, "multicast");

@@ -23,7 +23,7 @@ using PerDim = std::map<std::string, Directive<std::int64_t>>;
 struct Directives {
   PerDim tile, waves, divisors, cut, divide, unroll;
   /// At most one entry each.
-  PerDim cluster, bands, split;
+  PerDim cluster, bands, split, mirror;
   Reduction reduction = Reduction::ordered;
   std::map<std::string, Directive<Staging>> stages;
   Directive<std::vector<std::vector<Work>>> phases;
@@ -36,7 +36,7 @@ struct Directives {
   Directive<int> teams = {1, {}};
   bool drain = true, dependent_launch = false;
   int persistent = 0;
-  bool overlap_products = false;
+  bool overlap_products = false, defer_products = false;
   Accumulate accumulate = Accumulate::precise;
   bool coalesce = true;
   bool linearize = true;

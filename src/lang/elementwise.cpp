@@ -129,8 +129,17 @@ Tile select(const Operand& condition, const Operand& if_true, const Operand& if_
                type, location);
 }
 
+Tile fma(const Operand& a, const Operand& b, const Operand& c) {
+  const Location& location = Internal::location(a);
+  Trace& trace = Trace::current(location);
+  return apply(trace, Opcode::multiply_add,
+               {materialize(trace, a, f32), materialize(trace, b, f32), materialize(trace, c, f32)}, f32,
+               location);
+}
+
 Tile sqrt(const Operand& a) { return unary(Opcode::square_root, a, {f32}); }
 Tile exp2(const Operand& a) { return unary(Opcode::exp2, a, {f32}); }
+Tile exp2_normal(const Operand& a) { return unary(Opcode::exp2_normal, a, {f32}); }
 Tile log2(const Operand& a) { return unary(Opcode::log2, a, {f32}); }
 Tile reciprocal(const Operand& a) { return unary(Opcode::reciprocal, a, {f32}); }
 Tile exp(const Operand& a) { return exp2(from(a, a * std::numbers::log2e)); }

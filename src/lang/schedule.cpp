@@ -191,6 +191,11 @@ Schedule& Schedule::overlap_products(bool overlap) {
   return *this;
 }
 
+Schedule& Schedule::defer_products(bool on) {
+  data_->directives.defer_products = on;
+  return *this;
+}
+
 Schedule& Schedule::persistent(int per_processor, Location location) {
   check_count("the number of workgroups for each processor", per_processor, 1, kMaxCount, location);
   data_->directives.persistent = per_processor;
@@ -211,6 +216,11 @@ Schedule& Schedule::cluster(const Dim& dim, int workgroups, Location location) {
 Schedule& Schedule::bands(const Dim& dim, int tiles, Location location) {
   data_->directives.bands.clear();
   set(data_->directives.bands, "the band", {dim, tiles}, kMaxCount, location);
+  return *this;
+}
+
+Schedule& Schedule::mirror(const Dim& dim, Location location) {
+  data_->directives.mirror = {{dim.name(), {2, location}}};
   return *this;
 }
 
@@ -253,6 +263,8 @@ std::string to_string(const Schedule& schedule) {
   if (directives.prioritize_products) text += " prioritize_products";
   if (directives.spread_over_dies) text += " spread_over_dies";
   if (directives.overlap_products) text += " overlap_products";
+  if (directives.defer_products) text += " defer_products";
+  for (const auto& [dim, tiles] : directives.mirror) text += fmt::format(" mirror({})", dim);
   if (directives.persistent != 0) text += fmt::format(" persistent({})", directives.persistent);
   if (directives.accumulate != Accumulate::precise)
     text += directives.accumulate == Accumulate::fast ? " accumulate(fast)" : " accumulate(exact)";

@@ -101,9 +101,24 @@ void check_split_mode(const lang::Directives& schedule, const target::Target& ta
   }
 }
 
+void check_stagger(const ir::Grid& grid, const lang::Directives& schedule, const target::Target& target) {
+  const auto& [staggered, location] = schedule.stagger;
+  if (!staggered) return;
+  if (target.group_waves == 1) {
+    if (schedule.phases.value.empty() || grid.waves % 2 != 0)
+      fail_at(location, "to be staggered, a step needs phases, and an even number of waves");
+  } else if (grid.waves % target.group_waves != 0 || grid.waves == target.group_waves || grid.teams > 1) {
+    fail_at(location, "to be staggered on {}, the waves must be several groups of {}, and one team",
+            target.name, target.group_waves);
+  }
+}
+
 void check_groups(const ir::Function& function, const lang::Directives& schedule) {
-  if (schedule.stagger.value && (schedule.phases.value.empty() || function.grid.waves % 2 != 0))
-    fail_at(schedule.stagger.location, "to be staggered, a step needs phases, and an even number of waves");
+  for (const auto& [name, tiles] : schedule.mirror) {
+    if (schedule.cluster.contains(name) || !schedule.split.empty() || schedule.teams.value > 1)
+      fail_at(tiles.location, "to be mirrored, {} must have no clusters, and the schedule no split or teams",
+              name);
+  }
   if (schedule.teams.value == 1) return;
   if (function.grid.persistent == 0)
     fail_at(schedule.teams.location, "teams take turns at the tiles of a persistent workgroup; make it one");
@@ -131,11 +146,12 @@ void check_schedule(ir::Function& function, const lang::Directives& schedule, co
   for (ir::Buffer& buffer : function.buffers) {
     if (buffer.small && target.copy_engine.is_counted()) buffer.max_span_bytes = ir::kSmallBufferBytes;
   }
-  for (const lang::PerDim* numbers : {&schedule.cluster, &schedule.bands}) {
+  for (const lang::PerDim* numbers : {&schedule.cluster, &schedule.bands, &schedule.mirror}) {
     for (const auto& [name, directive] : *numbers) {
       if (!std::ranges::find(function.dimensions, name, &ir::Dimension::name)->on_grid) {
         fail_at(directive.location,
-                "dimension {} is not spread over workgroups, so it has no clusters or bands", name);
+                "dimension {} is not spread over workgroups, so it has no clusters or bands, and no mirror",
+                name);
       }
     }
   }
@@ -161,6 +177,7 @@ void check_schedule(ir::Function& function, const lang::Directives& schedule, co
   function.grid.teams = schedule.teams.value;
   const bool streams = !schedule.split.empty() && schedule.reduction == Reduction::stream;
   function.grid.persistent = std::max(schedule.persistent, streams ? 1 : 0);
+  check_stagger(function.grid, schedule, target);
   check_groups(function, schedule);
 }
 

@@ -95,14 +95,16 @@ class Distributor {
     builder.add(std::move(op));
   }
 
-  ValueId to_shared_operand(ir::Builder& builder, ValueId value, int dim) {
+  ValueId to_shared_operand(ir::Builder& builder, ValueId value, const Form& form) {
     const ValueId source = find(value, {choice_.working.at(value)});
     ir::Type array{function_.type(value).element, function_.type(value).axes};
-    std::ranges::stable_partition(array.axes, [dim](const ir::Axis& axis) { return axis.dim != dim; });
-    const int element_bytes = byte_size(array.element);
-    array.layout =
-        layout::panels(array.axes, element_bytes,
-                       static_cast<int>(std::gcd(array.extent(dim) * element_bytes, kWidestPanelBytes)));
+    const int dim = form.shared_along, element_bytes = byte_size(array.element);
+    int panel_bytes = form.transposed_panel_bytes;
+    if (panel_bytes == 0) {
+      std::ranges::stable_partition(array.axes, [dim](const ir::Axis& axis) { return axis.dim != dim; });
+      panel_bytes = static_cast<int>(std::gcd(array.extent(dim) * element_bytes, kWidestPanelBytes));
+    }
+    array.layout = layout::panels(array.axes, element_bytes, panel_bytes);
     const std::string name = function_.values[value].name;
     return write_to_scratch(builder, source, array, name.empty() ? "an operand of mma" : name);
   }
@@ -111,7 +113,7 @@ class Distributor {
     for (const Form& form : choice_.wanted[value]) {
       if (find(value, form) != ir::kNoValue) continue;
       if (form.shared_along >= 0) {
-        const ValueId array = to_shared_operand(builder, value, form.shared_along);
+        const ValueId array = to_shared_operand(builder, value, form);
         made_[value].emplace_back(form, array);
         continue;
       }

@@ -1,6 +1,7 @@
 #include "passes/layout_choice.h"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 #include <utility>
 
@@ -81,6 +82,15 @@ class Chooser {
     return array.elements() == type(value).elements() ? read->operands.front() : ir::kNoValue;
   }
 
+  /// Threads that compute an operand from reads hold runs along its last axis. If that is the product's
+  /// columns, they can store it as it is, where the instruction takes it transposed.
+  int transposed_panel_bytes(ValueId value, const ProductPlan& plan) const {
+    constexpr int kWidestBytes = 128, kNarrowestBytes = 32;
+    const auto bytes = static_cast<int>(std::gcd(plan.group_columns * 2, kWidestBytes));
+    const bool can = byte_size(type(value).element) == 2 && type(value).axes.back().dim == plan.column_dim;
+    return can && !choice_.fixed.contains(value) && bytes >= kNarrowestBytes ? bytes : 0;
+  }
+
   const Layout& choose_product(const ir::Op& op) {
     const auto rather_shared = [&](ValueId value) {
       return staged_array(value) != ir::kNoValue ||
@@ -90,7 +100,8 @@ class Chooser {
     const bool prefer_swapped = reads_shared()
                                     ? rather_shared(op.operands[0]) && !rather_shared(op.operands[1])
                                     : type(op.operands[1]).has_dim(type(op.result()).axes.back().dim);
-    ProductChoice choice{plan_product(function_, op, prefer_swapped, schedule_, target_)};
+    const Layout held = settled(op.operands[0]).value_or(settled(op.operands[1]).value_or(Layout()));
+    ProductChoice choice{plan_product(function_, op, prefer_swapped, held, schedule_, target_)};
     const int dim = op.get<ir::Product>().dim;
     for (std::size_t i = 0; i < choice.plan.operands.size(); ++i) {
       const ValueId value = op.operands[choice.plan.swapped ? i ^ 1 : i], array = staged_array(value);
@@ -102,8 +113,9 @@ class Chooser {
            choice.plan.group_columns * byte_size(type(array).element) % type(array).layout.swizzle_bytes ==
                0);
       const bool shared = reads_shared() && (choice.plan.operands[i].empty() || rather_shared(value));
+      const Form in_shared{{}, dim, i == 1 ? transposed_panel_bytes(value, choice.plan) : 0};
       choice.operands.push_back(
-          {in_place ? array : value, shared ? Form{{}, dim} : Form{choice.plan.operands[i]}});
+          {in_place ? array : value, shared ? in_shared : Form{choice.plan.operands[i]}});
       if (shared && !in_place) working(value);
     }
     return (choice_.products[op.result()] = std::move(choice)).plan.accumulator;

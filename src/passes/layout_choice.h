@@ -14,6 +14,8 @@ struct Form {
   ir::Layout layout;
   /// For an operand in shared memory: the dimension that is summed over. -1 in registers.
   int shared_along = -1;
+  /// If not 0, it lies there with its own last axis innermost, in panels this wide.
+  int transposed_panel_bytes = 0;
 
   bool operator==(const Form&) const = default;
 };

@@ -79,6 +79,21 @@ void guard_surplus_tiles(ir::Function& function, const Expr& exists) {
   });
 }
 
+/// Makes `place`, which counts pairs of tiles, the later of its pair and then the earlier, and gives the loop
+/// that takes the two. The middle one of an odd number is a pair by itself.
+ir::Op mirror(ir::Builder& inside, std::vector<ir::Op>& body, const Expr& tiles, Expr& place) {
+  ir::Function& function = inside.function();
+  const Expr sides = tiles % 2 == 0 ? 2 : inside.bounded(index::min(tiles - place * 2, 2));
+  const ir::ValueId side = ir::add_counter(function, 0, sides);
+  const Expr later = tiles - 1 - place;
+  place = ir::Builder(function, body)
+              .opaque(later - function.symbol(side) * (later - place), {0, tiles.range().high - 1});
+  return {.code = Opcode::loop,
+          .indices = {0, sides, 1},
+          .attribute = ir::Loop{.over_grid = true},
+          .regions = {{{side}, {}}}};
+}
+
 int dim_of(const ir::Function& function, const lang::PerDim& directive) {
   if (directive.empty()) return -1;
   return static_cast<int>(
@@ -90,13 +105,15 @@ int dim_of(const ir::Function& function, const lang::PerDim& directive) {
 
 void map_grid(ir::Function& function, const lang::Directives& schedule, const target::Target& target) {
   const int cluster = function.grid.cluster, cluster_dim = dim_of(function, schedule.cluster);
-  const int band_dim = dim_of(function, schedule.bands);
+  const int band_dim = dim_of(function, schedule.bands), mirror_dim = dim_of(function, schedule.mirror);
   const std::int64_t band_tiles = band_dim < 0 ? 1 : schedule.bands.begin()->second.value;
   PerGridDim counts;
   Expr clusters = 1;
   for (int dim = 0; dim < std::ssize(function.dimensions); ++dim) {
     if (!function.dimensions[dim].on_grid) continue;
-    counts[dim] = index::ceil_div(tile_count(function.dimensions[dim]), dim == cluster_dim ? cluster : 1);
+    counts[dim] = index::ceil_div(tile_count(function.dimensions[dim]), dim == cluster_dim  ? cluster
+                                                                        : dim == mirror_dim ? 2
+                                                                                            : 1);
     clusters = clusters * counts[dim];
   }
 
@@ -112,14 +129,25 @@ void map_grid(ir::Function& function, const lang::Directives& schedule, const ta
     const Expr tiles = tile_count(function.dimensions[cluster_dim]);
     if (tiles % cluster != 0) guard_surplus_tiles(function, tiles - 1 - place[cluster_dim]);
   }
+  std::vector<ir::Op> work;
+  std::optional<ir::Op> pair;
+  if (mirror_dim >= 0)
+    pair = mirror(inside, work, tile_count(function.dimensions[mirror_dim]), place[mirror_dim]);
   ir::Mapping mapping(function);
   for (ir::Op& op : std::exchange(function.body.ops, {})) {
     if (op.code == Opcode::tile_index) {
       mapping.set_symbol(op.result(), place.at(op.get<ir::Along>().dim));
     } else {
-      (op.code == Opcode::allocate && op.get<ir::Placement>().ring >= 0 ? outer : tile.ops)
+      (op.code == Opcode::allocate && op.get<ir::Placement>().ring >= 0 ? outer
+       : pair                                                           ? work
+                                                                        : tile.ops)
           .push_back(std::move(op));
     }
+  }
+  if (pair) {
+    work.push_back({Opcode::yield});
+    pair->regions.front().ops = std::move(work);
+    tile.ops.push_back(*std::move(pair));
   }
   if (deal.share.parts != 1) split_sums(function, tile, deal.share, schedule);
   if (deal.loop) {

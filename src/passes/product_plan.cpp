@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "support/error.h"
 
@@ -37,8 +38,27 @@ ir::Layout on_dims(ir::Layout layout, const std::array<int, 3>& dims) {
   return layout;
 }
 
+/// Where both operands are in registers, they may take the terms of a sum in any order that they agree on. So
+/// the lanes take turns at runs as short as those of `held`, and an earlier product's result need not move.
+ir::Layout in_runs_of(const ir::Layout& held, int summed_dim, ir::Layout fragment) {
+  const auto lanes_along = [](auto& digits, int dim) {
+    return std::ranges::find_if(
+        digits, [dim](const Digit& each) { return each.level == Level::lane && each.dim == dim; });
+  };
+  const auto theirs = lanes_along(held.digits, summed_dim);
+  const auto own = lanes_along(fragment.digits, target::kDepth);
+  if (theirs == held.digits.end() || theirs->count != own->count || own->stride % theirs->stride != 0)
+    return fragment;
+  const std::int64_t run = theirs->stride, runs = std::exchange(own->stride, run) / run;
+  fragment.digits.front().count = run;
+  fragment.digits.insert(fragment.digits.begin() + 1,
+                         {Level::registers, runs, target::kDepth, run * theirs->count});
+  return fragment;
+}
+
 std::optional<ProductPlan> try_plan(const ir::Function& function, const ir::Op& product, bool swapped,
-                                    const lang::Directives& schedule, const target::Target& target) {
+                                    const ir::Layout& held, const lang::Directives& schedule,
+                                    const target::Target& target) {
   const auto& attribute = product.get<ir::Product>();
   const target::MatrixInstruction& matrix = target.matrices[attribute.instruction];
   const ir::Axis row = free_axis(function, product, swapped ? 1 : 0),
@@ -86,8 +106,11 @@ std::optional<ProductPlan> try_plan(const ir::Function& function, const ir::Op& 
     }
     const target::MatrixOperand& operand = i < 2 ? *matrix.operand(type.element) : matrix.scales;
     const Digit depth_repeats{Level::registers, steps, summed->dim, summed->extent / depth_groups / steps};
-    plan.operands.push_back(i % 2 == 0 ? extend(operand.a, *summed, depth_repeats, row_repeats)
-                                       : extend(operand.b, *summed, depth_repeats, column_repeats));
+    ir::Layout fragment = i % 2 == 0 ? operand.a : operand.b;
+    if (!matrix.reads_shared && byte_size(type.element) == 2)
+      fragment = in_runs_of(held, depth.dim, fragment);
+    plan.operands.push_back(
+        extend(fragment, *summed, depth_repeats, i % 2 == 0 ? row_repeats : column_repeats));
   }
   return plan;
 }
@@ -95,9 +118,10 @@ std::optional<ProductPlan> try_plan(const ir::Function& function, const ir::Op& 
 }  // namespace
 
 ProductPlan plan_product(const ir::Function& function, const ir::Op& product, bool prefer_swapped,
-                         const lang::Directives& schedule, const target::Target& target) {
+                         const ir::Layout& held, const lang::Directives& schedule,
+                         const target::Target& target) {
   for (const bool swapped : {prefer_swapped, !prefer_swapped}) {
-    if (std::optional<ProductPlan> plan = try_plan(function, product, swapped, schedule, target))
+    if (std::optional<ProductPlan> plan = try_plan(function, product, swapped, held, schedule, target))
       return *plan;
   }
   const auto& attribute = product.get<ir::Product>();

@@ -23,7 +23,9 @@ struct ProductPlan {
 
 /// Chooses the order of operands that fits the schedule's waves and tile, and failing a reason takes
 /// `prefer_swapped`. Throws, with what the instruction needs, if neither fits.
+/// `held` is the layout that an operand already has, or empty.
 ProductPlan plan_product(const ir::Function& function, const ir::Op& product, bool prefer_swapped,
-                         const lang::Directives& schedule, const target::Target& target);
+                         const ir::Layout& held, const lang::Directives& schedule,
+                         const target::Target& target);
 
 }  // namespace swell::passes

@@ -31,7 +31,7 @@ void check_dimension_names(const ir::Function& function, const lang::Directives&
   };
   for (const lang::PerDim* numbers :
        {&schedule.tile, &schedule.waves, &schedule.divisors, &schedule.cut, &schedule.divide,
-        &schedule.cluster, &schedule.bands, &schedule.split, &schedule.unroll}) {
+        &schedule.cluster, &schedule.bands, &schedule.split, &schedule.unroll, &schedule.mirror}) {
     for (const auto& [name, directive] : *numbers) check(name, directive.location);
   }
   for (const auto& [name, size] : facts.sizes) check(name, {});

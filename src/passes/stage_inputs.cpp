@@ -125,7 +125,12 @@ class Stager {
       ir::ValueSet later;
       for (const ir::Op& op : std::span(block.ops).subspan(batch.position))
         later.insert(op.results.begin(), op.results.end());
-      const bool alike = timing(function_.rings[batch.ring]) == timing(wanted);
+      // What a deferred product reads is taken a step after what the product before it reads.
+      const bool apart =
+          schedule_.defer_products &&
+          std::ranges::any_of(std::span(block.ops).first(fetch.reads.front()).subspan(batch.position),
+                              [](const ir::Op& op) { return op.code == Opcode::mma; });
+      const bool alike = !apart && timing(function_.rings[batch.ring]) == timing(wanted);
       if (alike && !ir::uses_any({.indices = fetch.box.origin}, later)) return batch;
     }
     // The parts of a peeled loop have the same reads, and so share a ring.

@@ -53,6 +53,17 @@ struct Context {
   bool products_fly;
 };
 
+/// Registers move at the edges of a loop or branch, so nothing flies across one, unless it is mere
+/// arithmetic.
+bool moves_sums(const ir::Op& op) {
+  const auto is_arithmetic = [](const ir::Op& inner) {
+    return inner.code == Opcode::yield || ir::info(inner.code).effect == ir::OpcodeInfo::Effect::elementwise;
+  };
+  return op.code == Opcode::loop || !std::ranges::all_of(op.regions, [&](const ir::Block& region) {
+           return std::ranges::all_of(region.ops, is_arithmetic);
+         });
+}
+
 /// One pass over one block.
 class BlockOrder {
  public:
@@ -143,8 +154,7 @@ class BlockOrder {
       const Flight& flight = flights_[count - 1];
       const bool needs_result = ir::uses(op, flight.result) && !continues(op, flight.result);
       const bool reuses_registers = !op.results.empty() && op.result() == flight.holds_registers_of;
-      // Registers move at the edges of a loop or branch, so nothing flies across one.
-      if (needs_result || reuses_registers || !op.regions.empty() || conflict(flight.reads, touches)) break;
+      if (needs_result || reuses_registers || moves_sums(op) || conflict(flight.reads, touches)) break;
     }
     wait_for(count);
   }

@@ -156,6 +156,17 @@ TEST_P(Arithmetic, SquareRootsAreCorrectlyRounded) {
                         tabulate(f32, x.array().shape(), [&](int n) { return std::sqrt(x(n)); })));
 }
 
+TEST_P(Arithmetic, FusedMultiplyAddsRoundOnce) {
+  const Numbers x = edge_values(f32);
+  // What is left is the product's rounding error, which two roundings would lose.
+  const auto error = [&](int n) {
+    const auto a = static_cast<float>(x(n));
+    return std::fma(a, 0.1F, static_cast<float>(rounded(f32, x(n) * -0.1F)));
+  };
+  EXPECT_TRUE(same_bits(applied([](const Tile& a) { return fma(a, 0.1, a * -0.1); }, x.array()),
+                        tabulate(f32, x.array().shape(), error)));
+}
+
 TEST_P(Arithmetic, ApproximateFunctionsAreCloseAndKeepTheirLimits) {
   const Numbers x = edge_values(f32);
   const auto check_close = [&](Tile (*traced)(const Operand&), double (*exact)(double), double absolute) {
@@ -163,6 +174,7 @@ TEST_P(Arithmetic, ApproximateFunctionsAreCloseAndKeepTheirLimits) {
                     tabulate(f32, x.array().shape(), [&](int n) { return exact(x(n)); }), 0x1p-20, absolute);
   };
   EXPECT_TRUE(check_close(exp2, [](double a) { return std::exp2(a); }, 0x1p-148));
+  EXPECT_TRUE(check_close(exp2_normal, [](double a) { return a < -126 ? 0 : std::exp2(a); }, 0));
   EXPECT_TRUE(check_close(exp, [](double a) { return std::exp(a); }, 0x1p-148));
   EXPECT_TRUE(check_close(log2, [](double a) { return std::log2(a); }, 0x1p-21));
   EXPECT_TRUE(check_close(reciprocal, [](double a) { return 1 / a; }, 0x1p-148));

@@ -102,6 +102,7 @@ Operand compute_float(Emitter& out, Opcode code, const Operand& a, const Operand
     case Opcode::less: return out.compare_lanes("v_cmp_lt_f32", a, b);
     case Opcode::less_equal: return out.compare_lanes("v_cmp_le_f32", a, b);
     case Opcode::square_root: return square_root(out, a);
+    case Opcode::exp2_normal: return out.vector("v_exp_f32", {a});
     case Opcode::exp2:
     case Opcode::log2:
     case Opcode::reciprocal: return transcendental(out, code, a);

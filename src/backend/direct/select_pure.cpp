@@ -131,6 +131,8 @@ class PureSelector {
 
   /// Halves are computed in f32, which has enough digits that rounding twice changes nothing.
   Operands floating() {
+    if (op_.code == Opcode::multiply_add)
+      return {out_.vector("v_fma_f32", {operand(0)[0], operand(1)[0], operand(2)[0]})};
     if (op_.code == Opcode::negate || op_.code == Opcode::absolute) {
       const std::uint32_t signs = source() == Scalar::f32 ? 0x80000000 : 0x80008000;
       return {op_.code == Opcode::negate ? compute(out_, Alu::bit_xor, operand(0)[0], constant(signs))

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "backend/llvm/toolchain.h"
 #include "backend/llvm/writer.h"
 #include "backend/ptx/print.h"
 #include "ir/walk.h"
@@ -93,12 +95,16 @@ void print_branch(Writer& out, const ir::Op& op) {
 
 /// Gives what the block yields.
 Edge print_block(Writer& out, const ir::Block& block) {
+  bool has_multiplied = false;
   for (const ir::Op& op : block.ops) {
     out.set_location(op.location);
+    has_multiplied = has_multiplied || op.code == Opcode::mfma;
     if (op.code == Opcode::yield) return edge_from_here(out, op.operands);
     if (op.code == Opcode::loop) {
       print_loop(out, op);
     } else if (op.code == Opcode::branch) {
+      if (std::exchange(has_multiplied, false))
+        out.line(R"(call void asm sideeffect "{}", ""())", amdgpu::kSettleProducts);
       print_branch(out, op);
     } else {
       ensure(print_arithmetic(out, op) || print_effect(out, op), "an operation has no form in LLVM IR");

@@ -66,6 +66,8 @@ class ArithmeticPrinter {
       case Opcode::extract:
         return out_.compute(name_, "extractelement {}, i32 {}", out_.opened(op_.operands.front()).text(),
                             op_.get<ir::Bits>().value);
+      case Opcode::multiply_add: return out_.call(name_, "fma.f32", {operand(0), operand(1), operand(2)});
+      case Opcode::exp2_normal: return out_.call(name_, "amdgcn.exp2.f32", {operand(0)});
       case Opcode::reciprocal:
         return out_.compute(name_, "fdiv float 1.0, {}, !fpmath !{{float 2.5}}", operand(0).name);
       default: return is_float(source().element) ? floating() : integer();

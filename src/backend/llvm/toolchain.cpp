@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <optional>
 #include <sstream>
+#include <utility>
 
 #include "backend/llvm/component/interface.h"
 #include "support/error.h"
@@ -101,6 +102,10 @@ std::string checked_chip(std::string_view chip) {
 
 namespace {
 
+bool is_instruction(const std::string& line) {
+  return line.size() > 1 && line[0] == '\t' && line[1] != '.' && line[1] != ';';
+}
+
 /// LLVM 22 counts an `s_branch` as a wait state even on the path that leaves by the conditional branch before
 /// it, and so leaves that path one short. This gives it the wait state.
 std::string pad_double_branches(const std::string& assembly) {
@@ -109,9 +114,30 @@ std::string pad_double_branches(const std::string& assembly) {
   std::istringstream lines(assembly);
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with("\ts_branch") && conditional) padded.insert(*conditional, "\ts_nop 0\n");
-    const bool is_instruction = line.size() > 1 && line[0] == '\t' && line[1] != '.' && line[1] != ';';
-    if (is_instruction)
+    if (is_instruction(line))
       conditional = line.starts_with("\ts_cbranch") ? std::optional(padded.size()) : std::nullopt;
+    padded += line + '\n';
+  }
+  return padded;
+}
+
+/// Where two paths lead from a product to a use of its result, LLVM 22 counts the wait states of only one,
+/// which may be the longer. So products get all that they may need before the paths part.
+std::string settle_products(const std::string& assembly) {
+  // 16 passes and 4 more, on gfx950. One `s_nop` gives up to 16.
+  constexpr int kMostWaitStates = 20, kLongestNop = 16;
+  std::string padded;
+  bool is_wanted = false;
+  int missing = 0;
+  std::istringstream lines(assembly);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("\ts_cbranch") && std::exchange(is_wanted, false)) {
+      for (; missing > 0; missing -= kLongestNop)
+        padded += fmt::format("\ts_nop {}\n", std::min(missing, kLongestNop) - 1);
+    }
+    is_wanted = is_wanted || line.ends_with(kSettleProducts);
+    if (is_instruction(line)) --missing;
+    if (line.starts_with("\tv_mfma") || line.starts_with(".LBB")) missing = kMostWaitStates;
     padded += line + '\n';
   }
   return padded;
@@ -120,8 +146,9 @@ std::string pad_double_branches(const std::string& assembly) {
 }  // namespace
 
 Compiled compile(std::string_view ir, std::string_view chip, std::string_view passes) {
-  const std::string assembly = pad_double_branches(
-      call("compile", llvm().generate, ir, checked_chip(chip).c_str(), std::string(passes).c_str())[0].bytes);
+  const std::string assembly = pad_double_branches(settle_products(
+      call("compile", llvm().generate, ir, checked_chip(chip).c_str(), std::string(passes).c_str())[0]
+          .bytes));
   return {assemble(assembly, chip), assembly};
 }
 

@@ -12,6 +12,9 @@
 
 namespace swell::amdgpu {
 
+/// As inline assembly: `compile` lets the products so far finish before the next conditional branch.
+inline constexpr std::string_view kSettleProducts = "; products settle";
+
 /// Tidies without unrolling, vectorizing or moving code between blocks. The attributor finds which of the
 /// registers that hardware can set up a kernel does without.
 inline constexpr std::string_view kLightPasses =

@@ -36,9 +36,8 @@ void fence_products(ir::Function& function) {
   ir::ValueSet zeros;
   ir::walk(function.body, [&](ir::Op& op) {
     if (op.code == Opcode::constant && op.get<ir::Bits>().value == 0) zeros.insert(op.result());
-    // Short sums start again and again, and this spares them clearing their registers.
-    if (op.code == Opcode::wgmma && byte_size(op.get<ir::Wgmma>().element) == 1)
-      op.get<ir::Wgmma>().overwrites = zeros.contains(op.operands.front());
+    // This spares a sum that starts in every step clearing its registers.
+    if (op.code == Opcode::wgmma) op.get<ir::Wgmma>().overwrites = zeros.contains(op.operands.front());
   });
   ir::for_each_block(function.body, [&](ir::Block& block, ir::Op*) {
     if (std::ranges::find(block.ops, Opcode::wgmma, &ir::Op::code) == block.ops.end()) return;

@@ -47,6 +47,13 @@ class Sm90Lowering final : public passes::ChipLowering {
       builder.add({Opcode::cluster_barrier});
       return true;
     }
+    if (op.code == Opcode::barrier && op.get<ir::Barrier>().turn != ir::Barrier::Turn::none) {
+      const int groups = builder.function().grid.waves / target_.group_waves;
+      const int ahead = op.get<ir::Barrier>().turn == ir::Barrier::Turn::pass ? 1 : 0;
+      const Expr group = builder.digit(layout::Level::wave, target_.group_waves, groups);
+      builder.add({.code = op.code, .indices = {(group + ahead) % groups}, .attribute = op.attribute});
+      return true;
+    }
     if (op.code == Opcode::store) return lower_matrix_store(builder, op);
     if (op.code != Opcode::mma) return lower_copy(builder, op);
     check_registers(builder.function(), op);

@@ -32,6 +32,7 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {Opcode::less_equal, "setp.le", "setp.le"},
     {Opcode::square_root, "sqrt.rn", ""},
     {Opcode::exp2, "ex2.approx", ""},
+    {Opcode::exp2_normal, "ex2.approx.ftz", ""},
     {Opcode::log2, "lg2.approx", ""},
     {Opcode::reciprocal, "rcp.approx", ""},
 });

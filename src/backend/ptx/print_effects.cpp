@@ -82,7 +82,7 @@ class EffectPrinter {
 
   void barrier() {
     const auto& barrier = op_.get<ir::Barrier>();
-    out_.line("bar.sync {}, {}",
+    out_.line("bar.{} {}, {}", barrier.turn == ir::Barrier::Turn::pass ? "arrive" : "sync",
               out_.index(op_.indices.empty() ? barrier.id : op_.indices.front() + barrier.id),
               barrier.waves * kWaveLanes);
   }

@@ -1,4 +1,6 @@
 // Where lanes, waves and workgroups meet, mbarriers apart.
+#include <algorithm>
+
 #include "sim/sm90/operations.h"
 
 namespace swell::sim::sm90 {
@@ -8,7 +10,7 @@ constexpr int kBarrierIds = 16;
 constexpr std::uint64_t kFewestRegisters = 24, kMostRegisters = 256, kRegisterStep = 8;
 
 void open_if_full(Rendezvous& rendezvous) {
-  if (rendezvous.waiting.size() < rendezvous.expected) return;
+  if (rendezvous.waiting.size() + rendezvous.passed.size() < rendezvous.expected) return;
   for (Wave* wave : rendezvous.waiting) {
     wave->order.acquire(kAllLanes, rendezvous.clock);
     wave->state = Wave::State::ready;
@@ -36,6 +38,15 @@ void meet(const Step& step, Rendezvous& rendezvous, std::size_t expected) {
   open_if_full(rendezvous);
 }
 
+void pass_by(const Step& step, Rendezvous& rendezvous, std::size_t expected) {
+  if (std::ranges::find(rendezvous.passed, step.wave.number) != rendezvous.passed.end())
+    step.fault("arrives a second time before the barrier has opened");
+  rendezvous.expected = expected;
+  rendezvous.passed.push_back(step.wave.number);
+  step.wave.order.release(kAllLanes, rendezvous.clock);
+  open_if_full(rendezvous);
+}
+
 void check_warpgroups(const Workgroup& workgroup) {
   for (const auto& [warpgroup, operations] : workgroup.joint_operations) {
     for (int number = warpgroup * kWarpgroupWaves; number < (warpgroup + 1) * kWarpgroupWaves; ++number) {
@@ -60,7 +71,9 @@ void barrier(const Step& step) {
   const int team = step.op.indices.empty() ? 0 : static_cast<int>(step.index(0).front()),
             id = barrier.id + team;
   if (id < 0 || id >= kBarrierIds) step.fault("has the id {}, and there are {}", id, kBarrierIds);
-  if (step.wave.number / barrier.waves != team)
+  if (barrier.turn == ir::Barrier::Turn::pass)
+    return pass_by(step, step.workgroup.barriers[id], barrier.waves);
+  if (barrier.turn == ir::Barrier::Turn::none && step.wave.number / barrier.waves != team)
     step.fault("is only for the first {} waves{}", barrier.waves, team == 0 ? "" : " of its team");
   step.wave.awaited_address = id;
   meet(step, step.workgroup.barriers[id], barrier.waves);

@@ -86,6 +86,8 @@ struct Wave {
 /// The waves that have reached a barrier.
 struct Rendezvous {
   std::vector<Wave*> waiting;
+  /// The waves that arrived and went on, by number.
+  std::vector<int> passed;
   std::size_t expected = 0;
   Clock clock;
 };

@@ -188,7 +188,9 @@ void finish(const Step& step, const PendingProduct& product) {
       addend->add_poison(i, a.poison[row] ? a.poison[row] : b.poison[column]);
     }
   }
-  *product.result = compute(ir::Opcode::add, f32, {addend, product.accumulator}, addend->axes());
+  *product.result = op.get<ir::Wgmma>().overwrites
+                        ? std::move(*addend)
+                        : compute(ir::Opcode::add, f32, {addend, product.accumulator}, addend->axes());
 }
 
 void start_reading(const Step& step, const SharedOperand& operand, const Touch& touch) {
@@ -240,8 +242,7 @@ void wgmma(const Step& step) {
   const bool is_short = is_byte(shape.element);
   ensure(shape.n >= 8 && shape.n <= kMostColumns && shape.n % 8 == 0 &&
              (is_short ? is_byte(b_element) && !shape.a.transposed && !shape.b.transposed
-                       : (shape.element == bf16 || shape.element == f16) && b_element == shape.element &&
-                             !shape.overwrites) &&
+                       : (shape.element == bf16 || shape.element == f16) && b_element == shape.element) &&
              step.type(op.operands[0]).width == shape.n / 2 && op.indices.size() == (a_in_registers ? 1 : 2),
          "no wgmma has this form");
   Interpreter& interpreter = step.wave.interpreter;
