@@ -10,6 +10,8 @@ Definition softmax_definition();
 // Mixtures of experts.
 
 // Attention.
+Definition attention_definition();
+Definition paged_attention_definition();
 
 // Convolution.
 Definition conv2d_definition();
@@ -21,6 +23,8 @@ const std::vector<Definition>& definitions() {
       // Mixtures of experts.
 
       // Attention.
+      attention_definition(),
+      paged_attention_definition(),
 
       // Convolution.
       conv2d_definition(),

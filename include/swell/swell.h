@@ -4,6 +4,7 @@
 
 #include "swell/arguments.h"
 #include "swell/array.h"
+#include "swell/attention.h"
 #include "swell/cache.h"
 #include "swell/compile.h"
 #include "swell/control.h"

@@ -2,6 +2,7 @@
 // code.
 
 #include "borrowed.h"
+#include "swell/attention.h"
 #include "swell/operator.h"
 
 namespace swell::python {
@@ -25,7 +26,10 @@ struct OperatorCaller {
       arguments.emplace(tensor, borrowed.tensor(value, tensor, use));
     }
     const Device& device = borrowed.device(device_name);
-    const Operator& op = operators.try_emplace(&device, device, name, settings).first->second;
+    if (!operators.contains(&device))
+      operators.emplace(&device,
+                        score ? attention_with(score, device, settings) : Operator(device, name, settings));
+    const Operator& op = operators.at(&device);
     const Stream stream = borrowed.stream({});
     const nb::gil_scoped_release unlocked;
     if (borrowed.lie_on(device)) {
@@ -43,9 +47,21 @@ struct OperatorCaller {
 
   std::string name;
   Names settings;
+  ScoreFunction score;
   /// The GIL guards it.
   std::map<const Device*, Operator> operators;
 };
+
+/// The function is called where the GIL has been released. It is kept for good, as its operator is.
+OperatorCaller attention_caller(nb::handle function, Names settings) {
+  OperatorCaller caller("attention", std::move(settings));
+  caller.score = [kept = function.inc_ref()](const Tile& scores, const ScorePlace& place) {
+    const nb::gil_scoped_acquire locked;
+    return nb::cast<Tile>(
+        kept(Tile(scores), Index(place.batch), Index(place.head), Index(place.query), Index(place.key)));
+  };
+  return caller;
+}
 
 }  // namespace
 
@@ -54,6 +70,7 @@ void bind_operators(nb::module_& module) {
   nb::class_<OperatorCaller>(module, "Operator")
       .def(nb::init<std::string, Names>())
       .def_static("names", &Operator::names)
+      .def_static("attention_with", attention_caller)
       .def("call", &OperatorCaller::call, "inputs"_a, "outputs"_a, "device"_a.none())
       .def("compile_count", &OperatorCaller::compile_count);
 }

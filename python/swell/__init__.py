@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 # The repeated names tell type checkers that they are public.
 from . import _core
+from ._attention import attention as attention, paged_attention as paged_attention
 from ._compile import (
     ArrayFacts as ArrayFacts,
     CacheCounts as CacheCounts,
@@ -41,7 +42,9 @@ from ._operations import (
     divide as divide,
     exp as exp,
     exp2 as exp2,
+    exp2_normal as exp2_normal,
     extent as extent,
+    fma as fma,
     full as full,
     local_position as local_position,
     log2 as log2,

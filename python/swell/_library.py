@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from . import _arrays, _core
@@ -11,6 +11,9 @@ from ._errors import InputError
 from ._matrix import PackedMatrix, Packing, part_shapes
 
 _WITH_X = ("tile", "waves")
+
+OPERATOR_MAKERS: dict[str, Callable[[list[str]], _core.Operator]] = {}
+"""For kernels that take more than their settings can spell."""
 
 
 class Output(NamedTuple):
@@ -49,7 +52,8 @@ def type_of(array: Array, name: str = "x") -> str:
 @functools.cache
 def operator_for(name: str, settings: str) -> _core.Operator:
     """Kept for good, since a captured graph may hold its kernels."""
-    return _core.Operator(name, split_settings(settings))
+    make = OPERATOR_MAKERS.get(name, functools.partial(_core.Operator, name))
+    return make(split_settings(settings))
 
 
 def allocate(like: Array, output: Output) -> Any:

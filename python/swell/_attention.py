@@ -1,0 +1,125 @@
+"""Attention. docs/kernels.md has the exact meanings."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from . import _core
+from ._arrays import Array, type_name
+from ._errors import InputError
+from ._library import OPERATOR_MAKERS, Output, call, type_of
+from ._values import Index, Tile, tile_of
+
+ScoreFunction: TypeAlias = Callable[[Tile, Index, Index, Index, Index], Tile]
+
+# A PyTorch operator takes no function, so its settings name one by its place here.
+_scores: list[ScoreFunction] = []
+_scores_lock = threading.Lock()
+
+
+def _name_of(score: ScoreFunction) -> str:
+    with _scores_lock:
+        if score not in _scores:
+            _scores.append(score)
+        return str(_scores.index(score))
+
+
+# torch.compiler.assume_constant_result, without importing PyTorch.
+_name_of._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def _make_operator(settings: list[str]) -> _core.Operator:
+    if not settings or not settings[-1].startswith("score="):
+        return _core.Operator("attention", settings)
+    score = _scores[int(settings[-1].removeprefix("score="))]
+
+    def traced(scores: _core.Tile, *place: _core.Index) -> _core.Tile:
+        return tile_of(score(Tile(scores), *map(Index, place)))
+
+    return _core.Operator.attention_with(traced, settings[:-1])
+
+
+OPERATOR_MAKERS["attention"] = _make_operator
+
+
+def _output(q: Array, v: Array, rank: int, out: Array | None, out_dtype: Any) -> Output:
+    own = type_of(q, "q")
+    type_of(v, "v")
+    if len(q.shape) != rank or len(v.shape) != 4:
+        raise InputError(f"'q' is {tuple(q.shape)} and 'v' is {tuple(v.shape)}; they need {rank} and 4 axes")
+    if out_dtype is not None:
+        type = type_name(out_dtype, "out_dtype")
+    elif out is not None:
+        type = type_of(out, "out")
+    else:
+        type = own if own == "f16" else "bf16"
+    return Output("o", (*q.shape[:-1], v.shape[-1]), type, out)
+
+
+def attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    *,
+    causal: bool = False,
+    window: int = 0,
+    scale: float | None = None,
+    bias: Array | None = None,
+    sinks: Array | None = None,
+    q_lengths: Array | None = None,
+    k_lengths: Array | None = None,
+    q_scale: Array | None = None,
+    k_scale: Array | None = None,
+    v_scale: Array | None = None,
+    score: ScoreFunction | None = None,
+    layout: str = "bhsd",
+    out: Array | None = None,
+    out_dtype: Any = None,
+    device: str | None = None,
+    **settings: Any,
+) -> Array:
+    """softmax(score(scale * q @ k.T) + bias) @ v, for q [B, H, M, D] and k and v [B, HK, N, D].
+
+    The queries are the last of the keys. A query that sees no key gives zeros.
+    `score(scores, batch, head, query, key)` is traced, as a kernel's body is; each function that is
+    passed is kept for good, so define it once.
+    """
+    if score is not None and not callable(score):
+        raise TypeError(f"'score' must be a function, not {type(score).__name__}")
+    output = _output(q, v, 4, out, out_dtype)
+    inputs = {"q": q, "k": k, "v": v, "bias": bias, "sinks": sinks}
+    inputs |= {"q_lengths": q_lengths, "k_lengths": k_lengths}
+    inputs |= {"q_scale": q_scale, "k_scale": k_scale, "v_scale": v_scale}
+    settings |= {"causal": causal, "window": window, "scale": scale, "layout": layout, "out": output.type}
+    settings["score"] = None if score is None else f"{_name_of(score)}"
+    return call("attention", inputs, [output], settings, device)[0]
+
+
+def paged_attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    page_table: Array,
+    lengths: Array,
+    *,
+    window: int = 0,
+    scale: float | None = None,
+    sinks: Array | None = None,
+    q_scale: Array | None = None,
+    k_scale: Array | None = None,
+    v_scale: Array | None = None,
+    out: Array | None = None,
+    out_dtype: Any = None,
+    device: str | None = None,
+    **settings: Any,
+) -> Array:
+    """Attention of one new token in each sequence, q [B, H, D], to the pages k and v [P, S, HK, D].
+
+    Sequence b has `lengths[b]` keys, its own included. Key n is in slot n % S of page
+    `page_table[b, n // S]`. Both are int32.
+    """
+    output = _output(q, v, 3, out, out_dtype)
+    inputs = {"q": q, "k": k, "v": v, "page_table": page_table, "lengths": lengths, "sinks": sinks}
+    inputs |= {"q_scale": q_scale, "k_scale": k_scale, "v_scale": v_scale}
+    settings |= {"window": window, "scale": scale, "out": output.type}
+    return call("paged_attention", inputs, [output], settings, device)[0]
