@@ -8,6 +8,8 @@ namespace swell::kernels {
 Definition softmax_definition();
 
 // Mixtures of experts.
+Definition grouped_gemm_definition();
+Definition moe_definition();
 
 // Attention.
 Definition attention_definition();
@@ -21,6 +23,8 @@ const std::vector<Definition>& definitions() {
       softmax_definition(),
 
       // Mixtures of experts.
+      grouped_gemm_definition(),
+      moe_definition(),
 
       // Attention.
       attention_definition(),

@@ -33,6 +33,7 @@ from ._kernel import (
     kernel as kernel,
 )
 from ._matrix import PackedMatrix as PackedMatrix, Packing as Packing
+from ._moe import grouped_gemm as grouped_gemm, moe as moe
 from ._operations import (
     bitcast as bitcast,
     block_scaled as block_scaled,
@@ -90,11 +91,13 @@ from ._values import Assumption as Assumption, Dim as Dim, Index as Index, Tile 
 
 if TYPE_CHECKING:
     from ._checkpoint import Checkpoint as Checkpoint
+    from ._experts import Experts as Experts
     from ._linear import Linear as Linear, warm_up as warm_up
     from ._load import load_model as load_model
     from ._models import quantize_model as quantize_model
     from ._parallel import (
         ColumnParallelLinear as ColumnParallelLinear,
+        ParallelExperts as ParallelExperts,
         RowParallelLinear as RowParallelLinear,
     )
 
@@ -109,7 +112,9 @@ shared, registers, producer = "shared", "registers", "producer"
 _LAZY = {
     "Checkpoint": "_checkpoint",
     "ColumnParallelLinear": "_parallel",
+    "Experts": "_experts",
     "Linear": "_linear",
+    "ParallelExperts": "_parallel",
     "RowParallelLinear": "_parallel",
     "load_model": "_load",
     "quantize_model": "_models",

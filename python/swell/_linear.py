@@ -1,6 +1,6 @@
 """A linear layer with frozen weights in a narrow format."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -8,12 +8,13 @@ from torch import Tensor
 
 from . import _arrays, _operators
 from ._errors import InputError
+from ._experts import Experts
+from ._frozen import Frozen
 from ._gemm import gemm_for, settings_text, split_settings, with_format_of_a
 from ._matrix import MX_BLOCK, MX_FORMATS, PackedMatrix, Packing, require_matrix, row_major_parts
 from ._quantize import packing_for, quantize, unpack, wrap
 
 _WIDE_TYPES = {"bf16": torch.bfloat16, "f16": torch.float16}
-_BUFFERS = ("packed_data", "packed_scales")
 
 
 def _activation_packing(activations: str, weight: PackedMatrix) -> Packing | None:
@@ -30,7 +31,7 @@ def _activation_packing(activations: str, weight: PackedMatrix) -> Packing | Non
     return Packing(activations)
 
 
-class Linear(torch.nn.Module):
+class Linear(Frozen):
     """`x @ weight.T + bias`, with x rounded to `activations` and the result in x's type.
 
     The weight is packed for whichever device the layer is on, and `half()` and the like leave it
@@ -54,7 +55,7 @@ class Linear(torch.nn.Module):
         self._settings = settings_text(settings)
         self._rounded_to = _activation_packing(activations, weight)
         gemm_for(self._settings)
-        self._hold(weight if weight.device is not None else weight.to("cpu"))
+        self._hold(weight)
         if bias is not None and not isinstance(bias, torch.nn.Parameter):
             bias = torch.nn.Parameter(_arrays.move(bias, self.weight.device), requires_grad=False)
         self.register_parameter("bias", bias)
@@ -76,27 +77,9 @@ class Linear(torch.nn.Module):
             quantize(linear.weight, weights, scaling, scale_rule), linear.bias, activations, **settings
         )
 
-    def _hold(self, weight: PackedMatrix) -> None:
-        if not weight.data.is_meta:
-            target = _arrays.target_of(weight.device)
-            settings = split_settings(with_format_of_a(self._settings, self.activations))
-            weight = weight._laid_out(packing_for(weight.packing, target, settings))
-        self._packing = weight.packing
-        self._part_types = [part.dtype for part in weight.parts]
-        for name, part in zip(_BUFFERS, (weight.data, weight.scales), strict=True):
-            # As integers, which `Module.to` does not convert.
-            raw = None if part is None else _arrays.view_as(part, f"i{8 * part.element_size()}")
-            self.register_buffer(name, raw, persistent=False)
-
-    def _raw_parts(self) -> tuple[Any, ...]:
-        data, scales = self._buffers["packed_data"], self._buffers["packed_scales"]
-        return (data,) if scales is None else (data, scales)
-
-    @property
-    def weight(self) -> PackedMatrix:
-        """The weight as it is packed now."""
-        parts = [part.view(type) for part, type in zip(self._raw_parts(), self._part_types, strict=True)]
-        return PackedMatrix(self._packing, (self.out_features, self.in_features), parts)
+    def _packing_on(self, target: str, weight: PackedMatrix) -> Packing:
+        settings = split_settings(with_format_of_a(self._settings, self.activations))
+        return packing_for(weight.packing, target, settings)
 
     def forward(self, x: Tensor) -> Tensor:
         return self._multiply(x, x.dtype)
@@ -116,13 +99,6 @@ class Linear(torch.nn.Module):
         out = x.new_empty((*x.shape[:-1], self.out_features), dtype=dtype)
         operand = (self._packing, shape, self._raw_parts())
         return _operators.multiply_now(x, operand, bias, out, self._settings, None, rounded_to, to_warm_up)
-
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "Linear":
-        before = self.weight.device
-        super()._apply(fn, recurse)
-        if self.weight.device != before:
-            self._hold(self.weight)
-        return self
 
     def _stored_names(self, prefix: str) -> list[str]:
         data = "weight_packed" if self._packing.format == "mxfp4" else "weight"
@@ -166,7 +142,7 @@ def warm_up(
     if dtype is None:
         dtype = next((each.dtype for each in model.parameters() if each.is_floating_point()), torch.bfloat16)
     sizes = sorted(set(batch_sizes))
-    seen = set()
+    seen: set[Any] = set()
     for parent in (torch.nn.ModuleList([model]), *model.modules()):
         result_type = getattr(parent, "partial_sum_type", dtype)
         for layer in (each for each in parent.children() if isinstance(each, Linear)):
@@ -179,3 +155,7 @@ def warm_up(
             with torch.no_grad():
                 for size in sizes:
                     layer._multiply(x[:size], result_type, to_warm_up=True)
+        for experts in (each for each in parent.children() if isinstance(each, Experts)):
+            if (experts._kind(), None, result_type) not in seen and sizes:
+                seen.add((experts._kind(), None, result_type))
+                experts._warm_up(sizes, dtype, result_type)

@@ -8,7 +8,7 @@ import torch
 
 from ._checkpoint import Checkpoint
 from ._errors import InputError
-from ._experts import GptOssExperts
+from ._experts import STACKS, Experts
 from ._linear import Linear
 from ._matrix import PackedMatrix
 from ._models import (
@@ -19,6 +19,7 @@ from ._models import (
     progress_bar,
     replace,
 )
+from ._parallel import ParallelExperts
 from ._quantize import dequantize, quantize
 
 # Fixed scales for activations and the cache, which stay wide or get scales of their own; and tables
@@ -92,15 +93,37 @@ def _place_matrix(model: Any, name: str, matrix: PackedMatrix, activations: str)
         layer.bias = module.bias
         replace(model, path, layer)
         return True
-    if type(module).__name__ == "GptOssExperts" and own in GptOssExperts.STACKS:
-        if not isinstance(module, GptOssExperts):
-            module = GptOssExperts(module)
-            replace(model, path, module)
-        module.hold(own, matrix, activations)
-        return True
     if len(matrix.shape) != 2:
         raise InputError(f"'{name}' is a stack of experts in {type(module).__name__}, which is not supported")
     return False
+
+
+def _place_experts(model: Any, path: str, stacks: list[Any], group: Any) -> None:
+    """The biases are in place already. transformers holds each expert transposed."""
+    old = model.get_submodule(path)
+    if not any(isinstance(each, PackedMatrix) for each in stacks):
+        for own, value in zip(STACKS, stacks, strict=True):
+            _place_array(model, f"{path}.{own}", value)
+        return
+    for own, stack in zip(STACKS, stacks, strict=True):
+        if getattr(stack, "format", None) != "mxfp4":
+            raise InputError(
+                f"'{path}.{own}' is not mxfp4; gpt-oss's two stacks are both that, or both floats"
+            )
+        _check_shape(f"{path}.{own}", stack, old.get_parameter(own).transpose(1, 2))
+    # On the host a stack stays row-major, as it must be to be cut.
+    gate_up, down = stacks if group is None else [each.to("cpu") for each in stacks]
+    layer = Experts(
+        gate_up,
+        down,
+        old.gate_up_proj_bias,
+        old.down_proj_bias,
+        top_k=model.config.num_experts_per_tok,
+        activation="clamped",
+        alpha=old.alpha,
+        limit=old.limit,
+    )
+    replace(model, path, layer if group is None else ParallelExperts(layer, group))
 
 
 def _place_array(model: Any, name: str, value: torch.Tensor) -> None:
@@ -123,16 +146,28 @@ def load_model(
     weights: str | None = None,
     revision: str | None = None,
     progress: bool = True,
+    group: Any = None,
 ) -> Any:
     """A transformers model, from a folder or a hub name, whose quantized layers are Swell's.
 
     With `weights`, float layers are quantized as they are read, as `quantize_model` would.
+    With a torch.distributed `group`, each rank keeps only its share of gpt-oss's MXFP4 experts.
     """
     checkpoint = Checkpoint(source, torch.device(device), revision)
     model = _empty_model(checkpoint, dtype)
     names = _names_in_model(model, checkpoint)
     wanted = set(layers_to_quantize(model, weights, DEFAULT_EXCLUDE)) if weights else set()
-    for name in progress_bar(list(names), "Loading", progress):
+    mixtures = [path for path, each in model.named_modules() if type(each).__name__ == "GptOssExperts"]
+    in_mixtures = {f"{path}.{own}" for path in mixtures for own in STACKS}
+    for name in progress_bar(
+        [name for name in names if name not in in_mixtures] + mixtures, "Loading", progress
+    ):
+        if name in mixtures:
+            lacking = [own for own in model.get_submodule(name).state_dict() if f"{name}.{own}" not in names]
+            if lacking:
+                raise InputError(f"{source} lacks the model's tensor '{name}.{lacking[0]}'")
+            _place_experts(model, name, [checkpoint[names[f"{name}.{own}"]] for own in STACKS], group)
+            continue
         value, path = checkpoint[names[name]], name.removesuffix(".weight")
         if isinstance(value, PackedMatrix):
             if not _place_matrix(model, name, value, activations):
@@ -150,7 +185,10 @@ def load_model(
     if missing:
         raise InputError(f"{source} lacks {len(missing)} of the model's tensors, the first '{missing[0]}'")
     describe_in_config(model)
-    if any(isinstance(each, GptOssExperts) for each in model.modules()):
+    has_experts = any(isinstance(each, Experts) for each in model.modules())
+    if group is not None and not has_experts:
+        raise InputError(f"'group' spreads gpt-oss's MXFP4 experts, and {source} has none")
+    if has_experts:
         # They are saved in the form that they came in.
         model.config.quantization_config = checkpoint.config.get("quantization_config") or {
             "quant_method": "mxfp4"

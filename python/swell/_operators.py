@@ -211,7 +211,7 @@ def _pack(parts: list[Tensor], packing: str, shape: list[int], wanted: str) -> l
 
 @_pack.register_fake
 def _(parts: list[Tensor], packing: str, shape: list[int], wanted: str) -> list[Tensor]:
-    specs = _core.part_specs(_packing(wanted), int(shape[0]), int(shape[1]))
+    specs = _core.part_specs(_packing(wanted), int(math.prod(shape[:-1])), int(shape[-1]))
     return [_arrays.empty(parts[0], size, type) for type, size in specs]
 
 

@@ -1,4 +1,4 @@
-"""Linear layers whose weights are spread over the ranks of a torch.distributed group."""
+"""Layers whose weights are spread over the ranks of a torch.distributed group."""
 
 from typing import Any
 
@@ -7,13 +7,14 @@ import torch.distributed as distributed
 from torch import Tensor
 
 from ._errors import InputError
+from ._experts import Experts
 from ._linear import Linear
-from ._matrix import FP8_BLOCK, MX_BLOCK
+from ._matrix import FP8_BLOCK, MX_BLOCK, PackedMatrix, scale_extents
 
 
-def _bounds(layer: Linear, size: int, group: Any) -> list[int]:
+def _bounds(weight: PackedMatrix, size: int, group: Any) -> list[int]:
     """Where each rank's share starts, and the end. Both kinds of layer cut a size alike."""
-    block = FP8_BLOCK if "128" in layer.weight.packing.scaling else MX_BLOCK
+    block = FP8_BLOCK if "128" in weight.packing.scaling else MX_BLOCK
     ranks, blocks = distributed.get_world_size(group), -(-size // block)
     if blocks < ranks:
         raise InputError(f"{size} features are fewer than one block of {block} for each of {ranks} ranks")
@@ -66,7 +67,7 @@ class _Spread(torch.nn.Module):
         if not isinstance(layer, Linear):
             raise TypeError(f"'layer' must be a swell.Linear, not {type(layer).__name__}")
         self.group = group
-        self.bounds = _bounds(layer, layer.weight.shape[axis], group)
+        self.bounds = _bounds(layer.weight, layer.weight.shape[axis], group)
         begin, end = self.bounds[distributed.get_rank(group) :][:2]
         bias = None
         if axis == 0 and layer.bias is not None:
@@ -112,3 +113,55 @@ class RowParallelLinear(_Spread):
         share = x if self.input_is_split else self._exchange(x, "split")
         total = self._exchange(self.shard._multiply(share, self.partial_sum_type), "sum")
         return (total if self.bias is None else total + self.bias).to(x.dtype)
+
+
+def _rows_of_each(stack: PackedMatrix, runs: list[tuple[int, int]]) -> PackedMatrix:
+    """The same runs of rows from each matrix of a stack."""
+    whole = stack._row_major()
+    count, rows, columns = stack.shape
+    pieces = [
+        whole._cut(0, first + begin, first + end, (end - begin, columns)).parts
+        for first in range(0, count * rows, rows)
+        for begin, end in runs
+    ]
+    parts = [torch.cat(each) for each in zip(*pieces, strict=True)]
+    if scale_extents(whole.packing)[0] == 0:
+        parts[1:] = whole.parts[1:]
+    return PackedMatrix(whole.packing, (count, sum(end - begin for begin, end in runs), columns), parts)
+
+
+class ParallelExperts(torch.nn.Module):
+    """This rank's share of every expert's hidden features. Every rank passes the same arguments.
+
+    The ranks' sums are added in f32. The first rank has the bias of `down`.
+    """
+
+    partial_sum_type = torch.float32
+
+    def __init__(self, layer: Experts, group: Any = None) -> None:
+        super().__init__()
+        if not isinstance(layer, Experts):
+            raise TypeError(f"'layer' must be a swell.Experts, not {type(layer).__name__}")
+        gate_up, down = layer.gate_up_proj.weight, layer.down_proj.weight
+        rank, hidden = distributed.get_rank(group), down.shape[2]
+        self.group, self.bounds = group, _bounds(down, hidden, group)
+        begin, end = self.bounds[rank : rank + 2]
+        in_halves = layer.gate_up_proj.in_halves
+        runs = [(begin, end), (hidden + begin, hidden + end)] if in_halves else [(2 * begin, 2 * end)]
+        bias = layer.gate_up_proj_bias
+        if bias is not None:
+            own = torch.cat([bias.detach()[:, slice(*run)] for run in runs], 1)
+            bias = torch.nn.Parameter(own, bias.requires_grad)
+        self.shard = Experts(
+            _rows_of_each(gate_up, runs),
+            down._cut(1, begin, end, (*down.shape[:2], end - begin)),
+            bias,
+            layer.down_proj_bias if rank == 0 else None,
+            top_k=layer.top_k,
+            **layer.settings,
+        )
+
+    def forward(self, x: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
+        x, weights = (_Exchange.apply(each, "copy", self.group, self.bounds) for each in (x, weights))
+        share = self.shard._mix(x, indices, weights, self.partial_sum_type)
+        return _Exchange.apply(share, "sum", self.group, self.bounds).to(x.dtype)

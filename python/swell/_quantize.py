@@ -106,8 +106,6 @@ def pack(
     Scales are shuffled with "shuffled" data and row-major with the others, unless `scale_layout` says.
     """
     require_matrix(matrix, "matrix")
-    if len(matrix.shape) != 2:
-        raise InputError(f"'matrix' has the shape {matrix.shape}; pack the matrices of a stack one by one")
     if _arrays.is_compiling():
         from . import _operators
 

@@ -5,7 +5,15 @@ from common import ROOT
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/pytorch.md", "docs/growing-a-schedule.md", "docs/tuning.md"]
+    "page",
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/pytorch.md",
+        "docs/kernels.md",
+        "docs/growing-a-schedule.md",
+        "docs/tuning.md",
+    ],
 )
 def test_the_examples_run(page):
     """Blocks that are marked `python`. Those marked `py` need a model or several ranks."""

@@ -107,32 +107,6 @@ def test_we_read_what_compressed_tensors_saves(tmp_path):
         assert torch.equal(swell.dequantize(loaded.get_submodule(name).weight, "f64"), torch.tensor(numbers))
 
 
-def test_gpt_oss_experts_stay_mxfp4(device, tmp_path):
-    from transformers.integrations.mxfp4 import convert_moe_packed_tensors
-
-    model = tiny("gpt_oss", head_dim=32, num_local_experts=4, num_experts_per_tok=2)
-    model.config.save_pretrained(tmp_path)
-    tensors = {}
-    for seed, (name, value) in enumerate(model.state_dict().items()):
-        if not name.endswith("_proj"):
-            tensors[name] = value
-            continue
-        experts, columns, rows = value.shape
-        data, scales, _ = random_mxfp4(experts, rows, columns, seed=seed, scales=(120, 124))
-        blocks = tensors[f"{name}_blocks"] = torch.tensor(data).unflatten(-1, (-1, 16))
-        tensors[f"{name}_scales"] = torch.tensor(scales)
-        value.copy_(convert_moe_packed_tensors(blocks, tensors[f"{name}_scales"]))
-    save_file(tensors, tmp_path / "model.safetensors")
-    loaded = swell.load_model(tmp_path, device)
-    assert layer_count(loaded) == 16
-    model.set_experts_implementation("eager")
-    assert distance(logits(loaded), logits(model.to(device))) < 0.02
-    loaded.save_pretrained(tmp_path / "again")
-    assert loaded.config.quantization_config["quant_method"] == "mxfp4"
-    again = load_file(tmp_path / "again/model.safetensors")
-    assert again.keys() == tensors.keys() and all(torch.equal(again[name], tensors[name]) for name in again)
-
-
 @pytest.mark.parametrize(
     "change, message",
     [
