@@ -96,7 +96,8 @@ class Stager {
                    {array, write.operands.back()},
                    local_indices(function_, box, type, write, iotas_),
                    ir::Access{.own_position = true}};
-      store.guards = {store.indices[position], box.extents[axis] - 1 - store.indices[position]};
+      const Expr place = write.indices[axis] - box.origin[axis];
+      store.guards = {place, box.extents[axis] - 1 - place};
       builder.add(std::move(store));
       for (const ir::Op& copy : std::get<std::vector<ir::Op>>(plan))
         builder.add({Opcode::copy_out, {array}, copy.indices, copy.attribute});

@@ -48,6 +48,15 @@ TEST_P(Boxes, ADimensionMayTakeSeveralAxesAndSkipElements) {
   }
 }
 
+TEST_P(Boxes, OfAnOutputMayBeCutIntoSingleRows) {
+  KernelBuilder kernel("rows");
+  write(kernel.output("y", f32, {M, N}), read(kernel.input("x", f32, {M, N})));
+  const Array x = integers(f32, {7, 128}, 1);
+  Array y = poisoned(f32, x.shape());
+  run(kernel.finish(), Schedule().tile({{M, 4}}).stage({"y"}).cut(M, 4), {{"x", x}, {"y", y}});
+  EXPECT_TRUE(same_bits(y, x));
+}
+
 SWELL_DEVICE_SUITE(Rings);
 
 TEST_P(Rings, LeaveTheirPlaceToTheOutputUnlessAnotherTileFollows) {

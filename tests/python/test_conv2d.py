@@ -66,6 +66,11 @@ def test_is_exact_in_the_simulators(name, options):
     check(CASES[name], **options)
 
 
+@pytest.mark.parametrize("block", ["2x4x8", "1x2x16", "1x1x32", "3x2x8"])
+def test_any_block_gives_the_same(block):
+    check(CASES["ragged"], device="sim:sm_90a", block=block)
+
+
 def test_reads_only_what_a_view_shows(device):
     hidden = torch.full((2, 8, 8, 48), torch.nan, dtype=torch.bfloat16, device=device)
     x, weight, bias = hidden[:, 1:7, 1:7, :40], whole(8, 3, 3, 40), whole(8)
