@@ -92,8 +92,10 @@ TEST_F(Synchronization, OfProducersAndOverlappingProducts) {
 
 TEST_F(Synchronization, OfACluster) {
   compile_product(matmul(), Schedule().stage({"a", "b"}, {.ahead = 1, .by = Role::producer}).cluster(N, 2));
-  expect_needed(Opcode::cluster_barrier, 2);
-  expect_needed(Opcode::mbarrier_wait, 2);
+  expect_needed(Opcode::cluster_barrier, 1);
+  // At the end the producer waits for both slots. To the simulator, the later release implies the earlier.
+  remove(thread, find_ops(thread.body, Opcode::mbarrier_wait).at(2));
+  expect_needed(Opcode::mbarrier_wait, 3);
   expect_needed(Opcode::mbarrier_arrive, 1);
 }
 

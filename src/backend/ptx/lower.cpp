@@ -22,11 +22,7 @@ class Sm90Lowering final : public passes::ChipLowering {
 
   void begin(ThreadBuilder& builder) override { open_rings(builder); }
 
-  void end(ThreadBuilder& builder) override {
-    // A workgroup's shared memory must outlast the signals that the others send to it.
-    if (std::ranges::any_of(builder.function().rings, &ir::Ring::multicast))
-      builder.add({Opcode::cluster_barrier});
-  }
+  void end(ThreadBuilder& builder) override { close_rings(builder); }
 
   void enter_role(ThreadBuilder& builder, bool producer) override {
     const ir::Grid& grid = builder.function().grid;

@@ -9,6 +9,10 @@ namespace swell::backend::ptx {
 /// What a producer thread keeps when it hands its other registers over.
 inline constexpr int kProducerRegisters = 40;
 
+/// As the attribute of a `cluster_barrier`: it orders only the start of `mbarrier`s, which spares it a fence
+/// on all of memory.
+inline constexpr std::uint64_t kOnlySignals = 1;
+
 /// Distributed IR to thread IR with sm_90a's operations.
 void lower(ir::Function& function, const target::Target& target);
 
@@ -16,6 +20,9 @@ void lower(ir::Function& function, const target::Target& target);
 
 /// Starts the cursors, and initializes the rings' `mbarrier`s for the whole cluster.
 void open_rings(passes::ThreadBuilder& builder);
+
+/// Makes a workgroup's shared memory outlast the signals that the cluster's others send to it.
+void close_rings(passes::ThreadBuilder& builder);
 
 /// Lowers a copy or a step of a ring's protocol. False for any other operation.
 bool lower_copy(passes::ThreadBuilder& builder, const ir::Op& op);

@@ -33,6 +33,18 @@ class RingCode {
               .attribute = ir::Bits{static_cast<std::uint64_t>(bytes)}});
   }
 
+  /// Waits until every reader, in any workgroup, has released every slot.
+  void drain() {
+    const int first = ring_.by_producer ? function_.grid.waves * function_.grid.teams : 0;
+    const Expr wave = builder_.hardware(ir::Hardware::wave, function_.grid.all_waves());
+    for (int slot = 0; slot < ring_.slots; ++slot) {
+      advance(Cursor::filled_slot, Cursor::filled_phase);
+      builder_.add({.code = Opcode::mbarrier_wait,
+                    .indices = {empty(at(Cursor::filled_slot)), at(Cursor::filled_phase)},
+                    .guards = {wave - first, first - wave}});
+    }
+  }
+
   void take() {
     cursor(Cursor::previous_slot) = cursor(Cursor::taken_slot);
     advance(Cursor::taken_slot, Cursor::taken_phase);
@@ -177,9 +189,15 @@ void open_rings(ThreadBuilder& builder) {
   builder.redirect(outer);
   builder.branch(builder.test({-builder.wave(), -builder.team()}), std::move(setup));
   if (std::ranges::any_of(function.rings, &ir::Ring::multicast)) {
-    builder.add({Opcode::cluster_barrier});
+    builder.add({.code = Opcode::cluster_barrier, .attribute = ir::Bits{kOnlySignals}});
   } else {
     builder.add({.code = Opcode::barrier, .attribute = ir::Barrier{0, function.grid.all_waves()}});
+  }
+}
+
+void close_rings(ThreadBuilder& builder) {
+  for (int ring = 0; ring < std::ssize(builder.function().rings); ++ring) {
+    if (builder.function().rings[ring].multicast) RingCode(builder, ring).drain();
   }
 }
 

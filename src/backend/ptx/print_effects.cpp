@@ -33,10 +33,7 @@ class EffectPrinter {
       case Opcode::pin: out_.move(op_.results, op_.operands); break;
       case Opcode::warp_sync: out_.line("bar.warp.sync -1"); break;
       case Opcode::barrier: barrier(); break;
-      case Opcode::cluster_barrier:
-        out_.line("barrier.cluster.arrive");
-        out_.line("barrier.cluster.wait");
-        break;
+      case Opcode::cluster_barrier: cluster_barrier(); break;
       case Opcode::proxy_fence: out_.line("fence.proxy.async.shared::cta"); break;
       case Opcode::set_registers:
         out_.line("setmaxnreg.{}.sync.aligned.u32 {}", number() == kProducerRegisters ? "dec" : "inc",
@@ -85,6 +82,13 @@ class EffectPrinter {
     out_.line("bar.{} {}, {}", barrier.turn == ir::Barrier::Turn::pass ? "arrive" : "sync",
               out_.index(op_.indices.empty() ? barrier.id : op_.indices.front() + barrier.id),
               barrier.waves * kWaveLanes);
+  }
+
+  void cluster_barrier() {
+    const bool only_signals = std::holds_alternative<ir::Bits>(op_.attribute);
+    if (only_signals) out_.line("fence.mbarrier_init.release.cluster");
+    out_.line("barrier.cluster.arrive{}", only_signals ? ".relaxed" : "");
+    out_.line("barrier.cluster.wait");
   }
 
   void access() {
