@@ -49,6 +49,9 @@ class Operand:
         if format != "bf16":
             self.stored = swell.quantize(self.numbers, format, scaling or None)
             self.numbers, self.parts = swell.dequantize(self.stored), list(self.stored.parts)
+        if scaling == "row_block128":
+            # cuBLAS takes a's scales only block by block, and so both sides get them that way.
+            self.stored = swell.wrap(self.parts[0], self.parts[1].T.contiguous().T, format, scaling=scaling)
         self.bytes = sum(part.nbytes for part in self.parts)
         self._copies: dict[str, list[Any]] = {}
 

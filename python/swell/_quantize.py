@@ -169,7 +169,11 @@ def wrap(
     is_whole = format not in MX_FORMATS or (columns % MX_BLOCK == 0 and scaling == "none")
     if _arrays.on_gpu(data) and packing.is_row_major and is_whole:
         if given == row_major_parts(packing, rows, columns):
-            return PackedMatrix(packing, shape, [_arrays.dense_copy(part) for part in parts])
+            copies = [_arrays.dense_copy(part) for part in parts]
+            # Scales that lie block by block stay so, since a step's are then one run of memory.
+            if scaling == "row_block128" and parts[1].stride(0) == 1 and rows % 4 == 0:
+                copies[1] = _arrays.dense_copy(parts[1].T).T
+            return PackedMatrix(packing, shape, copies)
     on_host = [_arrays.on_host(part) for part in parts]
     if layout.startswith("sm90") and given[0][0] == "i32":
         on_host[0] = _arrays.view_as(_arrays.move(data, None), "u32")
