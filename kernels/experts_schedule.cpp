@@ -32,29 +32,28 @@ bool has_block_factors(const Packing& packing) {
 
 std::int64_t products_of(const Stack& stack) { return stack.gating.has_halves() ? 2 : 1; }
 
-/// What registers and shared memory have room for.
+/// What registers and shared memory have room for. The native layouts need no more than 128 to keep the
+/// tensor cores busy.
 std::int64_t most_block_rows(const std::string& target, const Stack& stack, Scalar result) {
   if (target != "sm_90a") return target == "gfx950" && result == bf16 ? 128 : 64;
-  const bool is_lean = is_native(stack.packing) || bits_of(stack.packing) == 16;
-  return has_block_factors(stack.packing) || (!is_lean && stack.gating.has_halves()) ? 64 : 128;
+  if (is_native(stack.packing)) return 128;
+  return (has_block_factors(stack.packing) || result == f32 ? 128 : 256) / products_of(stack);
 }
 
 /// Deep steps outweigh their waits, where several fit.
 Triple tile_sm_90a(const Stack& stack, std::int64_t tokens, Scalar result) {
   if (!is_native(stack.packing))
-    return {tokens, 2 * kGroupRows,
-            has_block_factors(stack.packing) || tokens * products_of(stack) <= 32 ? 128 : 64};
-  const bool is_crowded = tokens > 64 && (stack.gating.has_halves() || result == f32);
-  return {tokens, tokens <= 16 ? kGroupRows : 2 * kGroupRows,
-          is_crowded               ? 64
-          : stack.depth % 192 == 0 ? 192
-                                   : 128};
+    return {tokens, 2 * kGroupRows, tokens * products_of(stack) <= 48 ? 128 : 64};
+  if (tokens > 80 && (stack.gating.has_halves() || result == f32)) return {tokens, 2 * kGroupRows, 64};
+  if (tokens > 80 && stack.rows % (3 * kGroupRows) == 0) return {tokens, 3 * kGroupRows, 64};
+  const bool is_deep = stack.depth % 192 == 0 && tokens * products_of(stack) <= 128;
+  return {tokens, tokens <= 16 ? kGroupRows : 2 * kGroupRows, is_deep ? 192 : 128};
 }
 
 /// Each wave decodes its own rows of the weights.
 Triple tile_gfx(const Stack& stack, std::int64_t tokens) {
   const bool is_shallow = bits_of(stack.packing) == 16 && stack.gating.has_halves();
-  return {tokens, tokens > 64 ? 128 / products_of(stack) : 64, is_shallow ? 32 : 64};
+  return {tokens, tokens > 80 ? 128 / products_of(stack) : 64, is_shallow ? 32 : 64};
 }
 
 Choice choose(const Call& call, const Stack& stack, std::int64_t block_rows, Scalar result) {
@@ -82,14 +81,18 @@ void stage_sm_90a(Schedule& schedule, const Call& call, const Stack& stack, cons
   const std::int64_t partial_bytes = choice.waves[2] > 1 ? choice.waves[2] * 4 * products_of(stack) : 0;
   const std::int64_t room =
       kSharedBytes / workgroups - kReservedBytes - tokens * (rows + 8) * (byte_size(result) + partial_bytes);
-  const std::int64_t weight_bytes =
-      rows * depth * (4 * bits_of(stack.packing) + (is_mx(stack.packing.format) ? 1 : 0)) / 32;
-  // The rings take all the room. Else a launch that starts early may crowd onto the processors that are free.
+  // Scales that are an array of their own come at least 16 bytes to a row.
+  const std::int64_t least_scale_bytes =
+      is_mx(stack.packing.format) || has_block_factors(stack.packing) ? 16 : 0;
+  const std::int64_t weight_bytes = rows * (depth * bits_of(stack.packing) / 8 +
+                                            (is_native(stack.packing) ? depth / 32 : least_scale_bytes));
   const std::int64_t stages =
-      std::clamp<std::int64_t>(room / (2 * tokens * depth + products_of(stack) * weight_bytes), 1, 12);
+      std::clamp<std::int64_t>(room / (2 * tokens * depth + products_of(stack) * weight_bytes), 1, 8);
   schedule.stage({"x", "w"}, {.ahead = steps_ahead(call, stages), .by = Role::producer})
       .overlap_products()
       .persistent(static_cast<int>(workgroups));
+  // An expert's blocks then find its weights in the cache.
+  if (tokens >= 128 && !is_native(stack.packing)) schedule.bands(Dim("S"), 4);
   if (bits_of(stack.packing) < 16 && depth % (32 * choice.waves[2]) == 0) schedule.cut(Dim("K"), 2);
 }
 
@@ -108,16 +111,11 @@ std::int64_t whole_tile(std::int64_t size) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)));
 }
 
-Schedule chained(const Call& call) {
-  return Schedule().dependent_launch(call.settings.is_on("dependent_launch"));
-}
-
 std::int64_t choose_block_rows(const Call& call, const Stack& stack, std::int64_t rows, Scalar result) {
   if (call.settings.has("tile")) return call.settings.sizes("tile", 3)[0];
-  // Most experts should fit one block, though they get more than the mean. Larger blocks than the last are
-  // no faster when full, and an expert's last block is half empty.
+  // Most experts should fit one block, though some get more than the mean.
   const std::int64_t mean = tiles(rows, stack.experts);
-  const std::int64_t wanted = mean <= 8 ? 16 : mean <= 20 ? 32 : mean <= 48 ? 64 : mean <= 80 ? 96 : 128;
+  const std::int64_t wanted = mean <= 8 ? 16 : mean <= 36 ? 48 : mean <= 68 ? 80 : mean <= 160 ? 128 : 256;
   return std::min(wanted, most_block_rows(call.target, stack, result));
 }
 
@@ -126,7 +124,7 @@ ProductSchedule product_schedule(const Call& call, const Stack& stack, std::int6
   const Dim S("S"), M("M"), N("N"), P("P"), K("K");
   const Choice choice = choose(call, stack, block_rows, result);
   const auto [tokens, rows, depth] = choice.tile;
-  ProductSchedule made{chained(call).tile({{S, 1}, {N, rows}, {K, depth}}), {{M, tokens}}};
+  ProductSchedule made{Schedule().tile({{S, 1}, {N, rows}, {K, depth}}), {{M, tokens}}};
   if (stack.gating.is_interleaved) {
     if (rows % 2 != 0) refuse("a tile of {} rows would part gates from their up rows; make it even", rows);
     made.schedule.tile({{N, rows / 2}});

@@ -11,9 +11,6 @@ std::int64_t choose_block_rows(const Call& call, const Stack& stack, std::int64_
 /// A tile that holds all of a dimension, and that threads can share evenly.
 std::int64_t whole_tile(std::int64_t size);
 
-/// What every launch's schedule starts from.
-Schedule chained(const Call& call);
-
 struct ProductSchedule {
   Schedule schedule;
   /// Of the dimensions that are one tile long.

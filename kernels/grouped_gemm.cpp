@@ -33,7 +33,7 @@ void plan(const Call& call, Plan& plan) {
   const BlockList blocks =
       make_block_list(plan, x.shape[0], stack.experts, choose_block_rows(call, stack, x.shape[0], y.type));
   plan.launch(list_kernel(y.type, blocks.block_rows),
-              chained(call).tile({{S, 1}, {E, whole_tile(stack.experts)}, {R, 1}, {N, 512}}).waves({{N, 1}}),
+              Schedule().tile({{S, 1}, {E, whole_tile(stack.experts)}, {R, 1}, {N, 512}}).waves({{N, 1}}),
               {{"offsets", call["offsets"]}, {"blocks", blocks.array}, {"y", y}}, {.dynamic = {S, R}});
   launch_product(call, plan, blocks, x, stack, y);
 }

@@ -66,7 +66,7 @@ std::pair<TensorView, TensorView> route(const Call& call, Plan& plan, const Laye
   const std::int64_t experts = whole_tile(layer.gate_up.experts);
   plan.launch(
       route_kernel(call["logits"].parts[0].type, call.settings.is_on("normalize")),
-      chained(call)
+      Schedule()
           .tile({{T, std::max<std::int64_t>(1, 256 / experts)}, {E, experts}, {J, whole_tile(layer.choices)}})
           .waves({{T, 1}}),
       {{"logits", as_matrix(call["logits"], "logits")}, {"indices", indices}, {"weights", weights}},
@@ -93,18 +93,17 @@ Sorted sort_tokens(const Call& call, Plan& plan, const Layer& layer, const Tenso
   // A thread holds all the choices of its tokens.
   const std::int64_t step = layer.tokens <= 64 ? 64 : layer.tokens <= 512 || layer.choices > 8 ? 512 : 2048;
   plan.launch(sort_kernel(indices.parts[0].type, layer.choices),
-              chained(call).tile({{E, 1}, {T, step}}).waves({{T, step == 64 ? 1 : 16}}),
+              Schedule().tile({{E, 1}, {T, step}}).waves({{T, step == 64 ? 1 : 16}}),
               {{"indices", indices}, {"rows", sorted.rows}, {"tokens", tokens}, {"offsets", offsets}},
               {.dynamic = {T, R}});
-  plan.launch(
-      gather_kernel(block_rows),
-      chained(call).tile({{S, 1}, {E, whole_tile(experts)}, {R, block_rows <= 32 ? 16 : 32}, {H, 256}}),
-      {{"x", as_matrix(call["x"], "x")},
-       {"tokens", tokens},
-       {"offsets", offsets},
-       {"blocks", sorted.blocks.array},
-       {"sorted", sorted.x}},
-      {.dynamic = {T, R, S}});
+  plan.launch(gather_kernel(block_rows),
+              Schedule().tile({{S, 1}, {E, whole_tile(experts)}, {R, block_rows <= 16 ? 16 : 32}, {H, 256}}),
+              {{"x", as_matrix(call["x"], "x")},
+               {"tokens", tokens},
+               {"offsets", offsets},
+               {"blocks", sorted.blocks.array},
+               {"sorted", sorted.x}},
+              {.dynamic = {T, R, S}});
   return sorted;
 }
 
@@ -124,7 +123,7 @@ void plan(const Call& call, Plan& plan) {
 
   plan.launch(
       combine_kernel(indices.parts[0].type, weights.parts[0].type, type, layer.choices, layer.down.experts),
-      chained(call).tile({{T, 1}, {H, 1024}}),
+      Schedule().tile({{T, 1}, {H, 1024}}),
       {{"indices", indices},
        {"weights", weights},
        {"rows", sorted.rows},

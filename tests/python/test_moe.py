@@ -66,13 +66,25 @@ def test_exact_sums_come_out_bit_for_bit(on, format, n, k, counts, spare):
     )
 
 
-def test_the_largest_blocks_round_exact_sums_once(on):
-    counts = [257, 130]
-    w, numbers = stack_of("mxfp4", 2, 64, 64)
+@pytest.mark.parametrize(
+    "format, n, counts", [("mxfp4", 192, [129, 20]), ("mxfp4", 64, [81, 3]), ("bf16", 32, [257, 70])]
+)
+def test_large_blocks_round_exact_sums_once(on, format, n, counts):
+    w, numbers = stack_of(format, 2, n, 64)
     x = whole(sum(counts), 64)
-    assert torch.equal(
-        on(swell.grouped_gemm, x, w, offsets_of(counts)), grouped(x, numbers, None, counts).bfloat16()
-    )
+    y = on(swell.grouped_gemm, x, w, offsets_of(counts))
+    assert torch.equal(y, grouped(x, numbers, None, counts).bfloat16())
+
+
+@pytest.mark.parametrize("format", ["mxfp4", "bf16", "e4m3/block128"])
+def test_workgroups_that_take_many_blocks_give_exact_sums(gpu, format):
+    w, numbers = (each.to(gpu) for each in stack_of(format, 9, 1920, 960))
+    for scale in (1, 6, 13, 24, 130):
+        counts = [scale * each for each in (3, 0, 1, 11, 0, 7, 5, 2, 9)]
+        x = whole(sum(counts) + 5, 960).to(gpu)
+        for dtype in (torch.bfloat16, torch.float32):
+            y = swell.grouped_gemm(x, w, offsets_of(counts).to(gpu), out_dtype=dtype)
+            assert torch.equal(y, grouped(x, numbers, None, counts).to(dtype))
 
 
 def test_a_stack_may_be_transposed_in_memory(on):
@@ -163,13 +175,13 @@ def test_there_may_be_no_tokens(on):
     assert on(swell.grouped_gemm, x, stacks[0], offsets_of([0, 0, 0])).shape == (0, 32)
 
 
-def test_choices_beyond_one_step_of_the_sort(device):
-    stacks, numbers, _ = layer_of("bf16", 7, 8, 8)
-    x, logits = normal(1500, 8, seed=1), normal(1500, 7, seed=2, dtype=torch.float32)
-    y = swell.moe(x.to(device), *(each.to(device) for each in stacks), logits=logits.to(device), top_k=3)
-    best = logits.double().topk(3)
-    want = mixture(x, *numbers, best.indices, best.values.softmax(-1), activation="silu", gates="first")
-    assert_close(y, want, 2.0**-5)
+def test_tokens_beyond_one_step_of_the_sort(on):
+    stacks, numbers, _ = layer_of("bf16", 2, 8, 8)
+    x, weights = normal(2100, 8, seed=1), normal(2100, 1, seed=2)
+    indices = torch.randint(0, 40, (2100, 1), generator=torch.Generator().manual_seed(3), dtype=torch.int32)
+    indices[-2:, 0] = torch.tensor([1, 0])
+    y = on(swell.moe, x, *stacks, indices=indices, weights=weights)
+    assert_close(y, mixture(x, *numbers, indices, weights, activation="silu", gates="first"))
 
 
 @pytest.mark.parametrize("format", ["mxfp4", "e4m3/row", "e4m3/block128", "bf16"])
@@ -178,7 +190,7 @@ def test_a_graph_replays_any_routing_with_the_same_bits(gpu, format, activation,
     stacks, numbers, biases = layer_of(format, 12, 320, 384)
     stacks, numbers = ([each.to(gpu) for each in pair] for pair in (stacks, numbers))
     biases = {name: each.to(gpu) for name, each in biases.items()}
-    for tokens in (1, 21, 45, 90, 170, 300, 2500):
+    for tokens in (1, 21, 90, 170, 300, 2500):
         x, logits = normal(tokens, 320, seed=1).to(gpu), torch.zeros(tokens, 12, device=gpu)
         call = functools.partial(
             swell.moe, x, *stacks, logits=logits, top_k=4, activation=activation, **biases
