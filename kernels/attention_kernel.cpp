@@ -30,6 +30,7 @@ Kernel attention_kernel(const AttentionBody& body) {
   const auto bias =
       body.bias ? std::optional(kernel.input("bias", *body.bias, body.bias_dims)) : std::nullopt;
   const Logits logits(kernel, body, position(H), bias || body.score);
+  const RunningSoftmax softmax = logits.softmax();
   const Index rows = length_along(kernel, M, "q_lengths", body.q_lengths);
   const Index keys = length_along(kernel, N, "k_lengths", body.k_lengths);
 
@@ -43,7 +44,7 @@ Kernel attention_kernel(const AttentionBody& body) {
 
   const Tile queries = read(q);
   const AccessOptions key_head = {.at = {{HK, origin(H) / body.group}}};
-  const Tiles start = logits.softmax.start({B, H, M}, E, logits.sink);
+  const Tiles start = softmax.start({B, H, M}, E, logits.sink());
   const Tiles sums = iterate(Span(N, begin, end), start, [&](const Tiles& state) {
     Tile scores = logits.scores(mma(queries, read(k, key_head), zeros(f32, {B, H, M, N})));
     if (body.score) scores = changed(body.score, scores, own);
@@ -55,9 +56,9 @@ Kernel attention_kernel(const AttentionBody& body) {
     const Index here = bounded(origin(N)), ahead = here + local_position(N) - own;
     if (on >= 0) hide(here + step - 1 > first + on, ahead - on);
     if (back >= 0) hide(here < last - back, -back - ahead);
-    return logits.softmax.step(state, scores, [&] { return read(v, key_head); }, N, body.weights());
+    return softmax.step(state, scores, [&] { return read(v, key_head); }, N, body.weights());
   });
-  const Tile mean = RunningSoftmax::mean(sums, logits.value_scale);
+  const Tile mean = RunningSoftmax::mean(sums, logits.value_scale());
   write(o, cast(body.q_lengths ? select(position(M) < rows, mean, 0) : mean, body.out));
   return kernel.finish();
 }

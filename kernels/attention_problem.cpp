@@ -9,15 +9,17 @@ namespace {
 constexpr std::int64_t kHeadUnit = 16, kLargestHead = 256;
 constexpr auto kScales = {"q_scale", "k_scale", "v_scale"};
 
-/// Whether the scale can wait until the exponent is taken. The largest score must stay the largest.
-bool scales_late(const AttentionProblem& problem, bool are_changed) {
-  return !are_changed && !problem.q_scale && !problem.k_scale && problem.scale > 0x1p-20 &&
-         problem.scale < 0x1p20;
-}
-
 Tile read_scale(KernelBuilder& kernel, const std::string& name, bool is_given) {
   return is_given ? read(kernel.input(name, f32, {})) : full(f32, {}, 1);
 }
+
+Tile read_factor(KernelBuilder& kernel, const AttentionProblem& problem) {
+  const Tile of_queries = read_scale(kernel, "q_scale", problem.q_scale);
+  return of_queries * read_scale(kernel, "k_scale", problem.k_scale) * problem.scale;
+}
+
+/// The largest product must be the largest logit, and a sink divided by the factor must stay in range.
+Tile can_wait(const Tile& factor) { return (factor > 0x1p-60) & (factor < 0x1p60); }
 
 }  // namespace
 
@@ -96,18 +98,16 @@ void add_small_examples(const Call& call, std::int64_t heads, std::vector<Exampl
 
 Tolerance attention_tolerance(const Call& /*call*/) { return {.relative = 0x1p-6, .of_largest = 0x1p-7}; }
 
-RunningSoftmax Logits::softmax_for(const AttentionProblem& problem, bool are_changed) {
-  return {scales_late(problem, are_changed) ? problem.scale : 1, are_changed};
+Logits::Logits(KernelBuilder& kernel, const AttentionProblem& problem, const Index& head, bool are_changed)
+    : are_changed_(are_changed), factor_(read_factor(kernel, problem)),
+      waits_(are_changed ? full(Scalar::boolean, {}, 0) : can_wait(factor_)),
+      value_scale_(read_scale(kernel, "v_scale", problem.v_scale)) {
+  const Dim H("H");
+  if (problem.sinks) sink_ = cast(read(kernel.input("sinks", *problem.sinks, {H}), {.at = {{H, head}}}), f32);
 }
 
-Logits::Logits(KernelBuilder& kernel, const AttentionProblem& problem, const Index& head, bool are_changed)
-    : softmax(softmax_for(problem, are_changed)),
-      value_scale(read_scale(kernel, "v_scale", problem.v_scale)) {
-  const Dim H("H");
-  if (problem.sinks) sink = cast(read(kernel.input("sinks", *problem.sinks, {H}), {.at = {{H, head}}}), f32);
-  if (scales_late(problem, are_changed)) return;
-  const Tile of_queries = read_scale(kernel, "q_scale", problem.q_scale);
-  factor_ = of_queries * read_scale(kernel, "k_scale", problem.k_scale) * problem.scale;
+Tile Logits::scores(const Tile& products) const {
+  return branch(waits_, [&] { return Tiles{products}; }, [&] { return Tiles{products * factor_}; }).front();
 }
 
 }  // namespace swell::kernels

@@ -49,18 +49,18 @@ class Logits {
   /// `head` is each row's. With `are_changed`, the caller does more with the scores than hide some.
   Logits(KernelBuilder& kernel, const AttentionProblem& problem, const Index& head, bool are_changed);
 
-  /// The softmax for such scores, which tracing it does not need.
-  static RunningSoftmax softmax_for(const AttentionProblem& problem, bool are_changed);
-
   /// The scores that `softmax` takes. With `are_changed` they are the logits themselves.
-  Tile scores(const Tile& products) const { return factor_ ? products * *factor_ : products; }
-
-  RunningSoftmax softmax;
-  std::optional<Tile> sink;
-  Tile value_scale;
+  Tile scores(const Tile& products) const;
+  RunningSoftmax softmax() const { return {select(waits_, factor_, 1), are_changed_}; }
+  const std::optional<Tile>& sink() const { return sink_; }
+  const Tile& value_scale() const { return value_scale_; }
 
  private:
-  std::optional<Tile> factor_;
+  bool are_changed_;
+  /// What makes a product a logit, and whether that can wait until the exponent is taken, where it is free.
+  Tile factor_, waits_;
+  Tile value_scale_;
+  std::optional<Tile> sink_;
 };
 
 }  // namespace swell::kernels

@@ -10,6 +10,7 @@ Kernel paged_attention_kernel(const PagedBody& body) {
   const Index length(read(kernel.input("lengths", i32, {B}), {.at = {{B, origin(B)}}}));
   const AccessOptions heads = {.at = {{H, origin(HK) * body.group + position(G)}}};
   const Logits logits(kernel, body, heads.at.front().index, false);
+  const RunningSoftmax softmax = logits.softmax();
 
   // The parts get equal runs of whole steps.
   const std::int64_t step = body.keys_per_step;
@@ -27,11 +28,11 @@ Kernel paged_attention_kernel(const PagedBody& body) {
       const Index slot = key % body.page + (in_one_page ? local_position(N) : 0);
       const AccessOptions slots = {.at = {{P, page}, {S, slot}, {HK, origin(HK)}}};
       const Tile scores = logits.scores(mma(queries, read(k, slots), zeros(f32, {B, G, N})));
-      return logits.softmax.step(state, scores, [&] { return read(v, slots); }, N, body.weights());
+      return softmax.step(state, scores, [&] { return read(v, slots); }, N, body.weights());
     });
   };
-  const auto sink = logits.sink ? std::optional(select(part == 0, *logits.sink, kHidden)) : std::nullopt;
-  const Tiles start = logits.softmax.start({B, G}, E, sink);
+  const auto sink = logits.sink() ? std::optional(select(part == 0, *logits.sink(), kHidden)) : std::nullopt;
+  const Tiles start = softmax.start({B, G}, E, sink);
   // A window starts inside a step. That one gets a span of its own, so that the keys before it do not exist.
   const auto attend_in_window = [&](const Index& turn, const Tiles& state) {
     const Index from = max(begin, first), whole = min(ceil_div(from, step) * step, end);
@@ -43,12 +44,12 @@ Kernel paged_attention_kernel(const PagedBody& body) {
 
   if (body.parts == 1) {
     write(kernel.output("o", body.out, {B, H, E}),
-          cast(RunningSoftmax::mean(state, logits.value_scale), body.out), heads);
+          cast(RunningSoftmax::mean(state, logits.value_scale()), body.out), heads);
   } else {
     const AccessOptions place = {.at = {heads.at.front(), {X, part}}};
-    write(kernel.output("peaks", f32, {B, H, X}), state[0], place);
+    write(kernel.output("peaks", f32, {B, H, X}), state[0] * softmax.unit, place);
     write(kernel.output("totals", f32, {B, H, X}), state[1], place);
-    write(kernel.output("sums", f32, {B, H, X, E}), state[2] * logits.value_scale, place);
+    write(kernel.output("sums", f32, {B, H, X, E}), state[2] * logits.value_scale(), place);
   }
   return kernel.finish();
 }
@@ -59,7 +60,7 @@ Kernel paged_attention_join_kernel(const PagedBody& body) {
   const Tiles states = {read(kernel.input("peaks", f32, {B, H, X})),
                         read(kernel.input("totals", f32, {B, H, X})),
                         read(kernel.input("sums", f32, {B, H, X, E}))};
-  const Tile mean = RunningSoftmax::mean(Logits::softmax_for(body, false).joined(states, X), 1);
+  const Tile mean = RunningSoftmax::mean(RunningSoftmax::joined(states, X), 1);
   write(kernel.output("o", body.out, {B, H, E}), cast(mean, body.out));
   return kernel.finish();
 }

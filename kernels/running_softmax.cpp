@@ -14,13 +14,13 @@ Tiles RunningSoftmax::start(const std::vector<Dim>& rows, const Dim& columns,
                             const std::optional<Tile>& sink) const {
   std::vector<Dim> all = rows;
   all.push_back(columns);
-  const Tile peak = sink ? broadcast(*sink * (1 / unit), rows) : full(f32, rows, kHidden);
+  const Tile peak = sink ? broadcast(*sink / unit, rows) : full(f32, rows, kHidden);
   return {peak, full(f32, rows, sink ? 1 : 0), zeros(f32, all)};
 }
 
 Tiles RunningSoftmax::step(const Tiles& state, const Tile& scores, const std::function<Tile()>& values,
                            const Dim& keys, Scalar type) const {
-  const double rate = unit * std::numbers::log2e;
+  const Tile rate = unit * std::numbers::log2e;
   const Tile peak = maximum(state[0], max(scores, keys)), shift = shift_for(peak);
   const Tile weights =
       exp2_normal(takes_any_score ? (scores - shift) * rate : fma(scores, rate, shift * -rate));
@@ -29,9 +29,9 @@ Tiles RunningSoftmax::step(const Tiles& state, const Tile& scores, const std::fu
   return {peak, total, mma(rounded, values(), state[2] * decay)};
 }
 
-Tiles RunningSoftmax::joined(const Tiles& states, const Dim& parts) const {
+Tiles RunningSoftmax::joined(const Tiles& states, const Dim& parts) {
   const Tile peak = max(states[0], parts);
-  const Tile decay = exp2_normal((states[0] - shift_for(peak)) * (unit * std::numbers::log2e));
+  const Tile decay = exp2_normal((states[0] - shift_for(peak)) * std::numbers::log2e);
   return {peak, sum(states[1] * decay, parts), sum(states[2] * decay, parts)};
 }
 

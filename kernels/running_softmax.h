@@ -14,8 +14,8 @@ inline constexpr double kHidden = -std::numeric_limits<double>::infinity();
 /// The softmax-weighted mean of values, taken over a few keys at a time. Its state is, for each row, the
 /// largest score so far, and the sums of the weights and of the weighted values relative to that.
 struct RunningSoftmax {
-  /// The logit of a score of 1. It is positive.
-  double unit = 1;
+  /// The logit of a score of 1. It is a positive scalar.
+  Tile unit;
   /// Whether scores may be as large as f32's largest, as masks in a bias are. That costs an operation on
   /// each.
   bool takes_any_score = false;
@@ -26,8 +26,8 @@ struct RunningSoftmax {
   /// which are read as late as that, to spare registers.
   Tiles step(const Tiles& state, const Tile& scores, const std::function<Tile()>& values, const Dim& keys,
              Scalar type) const;
-  /// One state for all those along `parts`, each of which has seen other keys.
-  Tiles joined(const Tiles& states, const Dim& parts) const;
+  /// One state for all those along `parts`, each of which has seen other keys. Their peaks are logits.
+  static Tiles joined(const Tiles& states, const Dim& parts);
   /// The mean times `factor`. It is zero for a row that has seen no key.
   static Tile mean(const Tiles& state, const Operand& factor);
 };

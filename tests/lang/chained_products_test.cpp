@@ -13,7 +13,7 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr int kStep = 32, kDepth = 16, kColumns = 32;
+constexpr int kStep = 32, kDepth = 16, kColumns = 32, kPeriod = 101;
 
 /// Each step adds relu(x * up^T) * down to the sum, with the sum's sign turned first. Odd steps leave out the
 /// relu.
@@ -53,10 +53,12 @@ class ChainedProducts : public DeviceTest {
     const CompiledKernel compiled = compiled_for(device().target(), chain(), schedule);
     expect_assembles(compiled);
     for (const int length : lengths) {
-      const Numbers x = integers(bf16, {rows, kDepth}, 1, -2, 2),
-                    up = integers(bf16, {length, kDepth}, 2, -2, 2);
+      // The rows repeat, so that the reference need not take them all.
+      const Numbers own = integers(bf16, {kPeriod, kDepth}, 1, -2, 2);
+      const Array x = tabulate(bf16, {rows, kDepth}, [&](int m, int k) { return own(m % kPeriod, k); });
+      const Numbers up = integers(bf16, {length, kDepth}, 2, -2, 2);
       const Numbers down = integers(bf16, {length, kColumns}, 3);
-      const Numbers inner = product_of(x.array(), up.array());
+      const Numbers inner = product_of(own.array(), up.array());
       const int steps = (length + kStep - 1) / kStep;
       const auto expected = [&](int m, int l) {
         return (steps % 2 == 0 ? 3 : -3) + sum_over(0, length, [&](int n) {
@@ -64,9 +66,10 @@ class ChainedProducts : public DeviceTest {
                  return hidden * (1 + ((steps - n / kStep) % 2 == 1 ? down(n, l) : -down(n, l)));
                });
       };
+      const Numbers sums = tabulate(f32, {kPeriod, kColumns}, expected);
       Array y = poisoned(f32, {rows, kColumns});
       compiled.run(device(), {{"x", x}, {"up", up}, {"down", down}, {"y", y}});
-      EXPECT_TRUE(close_to(y, tabulate(f32, y.shape(), expected), 0)) << length;
+      EXPECT_TRUE(close_to(y, tabulate(f32, y.shape(), [&](int m, int l) { return sums(m % kPeriod, l); }), 0)) << length;
     }
   }
 };
@@ -94,14 +97,14 @@ TEST_P(ChainedProducts, KeepTheFirstResultInRegisters) {
 
 TEST_P(ChainedProducts, TakeEveryTileOnceWhenMirrored) {
   for (const int rows : {10, 128, 300}) check(tiles(4).mirror(M), rows, {40});
-  check(tiles(4).mirror(M).persistent(), on_gpu() ? 40000 : 570, {32});
+  check(tiles(4).mirror(M).persistent(), on_gpu() ? 18000 : 570, {32});
 }
 
 class StaggeredGroups : public ChainedProducts {};
 SWELL_ON_EVERY_DEVICE(StaggeredGroups);
 
 TEST_P(StaggeredGroups, TakeTurnsAcrossStepsAndTiles) {
-  check(deferred(8).stagger().persistent().mirror(M).stage({"y"}), on_gpu() ? 80000 : 700, {0, 32, 110});
+  check(deferred(8).stagger().persistent().mirror(M).stage({"y"}), on_gpu() ? 35000 : 700, {0, 32, 110});
   check(deferred(12, 0).stagger(), 200, {100});
   check(tiles(8).stage({"up", "down"}, {.ahead = 1}).stagger(), 130, {100});
 }

@@ -67,7 +67,9 @@ def test_fp8_with_distinct_scales(check):
         f"{name}_scale": numbers(x, dtype=torch.float32)
         for name, x in zip("qkv", (0.5, -1.75, 3), strict=True)
     }
-    assert check(*inputs(1, 2, 1, 20, 140, 128, E4M3), **scales).dtype == torch.bfloat16
+    arrays = inputs(1, 2, 1, 20, 140, 128, E4M3)
+    assert check(*arrays, **scales).dtype == torch.bfloat16
+    check(*arrays, **scales | {"k_scale": -scales["k_scale"]})
 
 
 def capped_alibi(scores, batch, head, query, key):
