@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 
 namespace swell::kernels {
 namespace {
@@ -94,12 +95,18 @@ void add_small_examples(const Call& call, std::int64_t heads, std::vector<Exampl
   for (const char* name : kScales) {
     if (is_asked_for(call, name)) examples.push_back({name, tensor_like(f32, {1})});
   }
+  std::istringstream names(call.settings.has("with") ? call.settings.text("with") : "");
+  for (std::string name; std::getline(names, name, ',');) {
+    if (std::ranges::find(examples, name, &Example::name) == examples.end())
+      refuse("`with` names {}, which is no input of this kernel", name);
+  }
 }
 
 Tolerance attention_tolerance(const Call& /*call*/) { return {.relative = 0x1p-6, .of_largest = 0x1p-7}; }
 
 Logits::Logits(KernelBuilder& kernel, const AttentionProblem& problem, const Index& head, bool are_changed)
-    : are_changed_(are_changed), factor_(read_factor(kernel, problem)),
+    : are_changed_(are_changed),
+      factor_(read_factor(kernel, problem)),
       waits_(are_changed ? full(Scalar::boolean, {}, 0) : can_wait(factor_)),
       value_scale_(read_scale(kernel, "v_scale", problem.v_scale)) {
   const Dim H("H");

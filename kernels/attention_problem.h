@@ -37,7 +37,8 @@ AttentionProblem attention_problem(const Call& call, int head_axis, int key_head
 /// Adds the sinks and the scales of a call, if it has them, to a launch's tensors.
 void add_small_inputs(const Call& call, Arguments& tensors);
 
-/// Made-up sinks and scales, as the setting `with` asks.
+/// Ends `examples` with the sinks and scales that the setting `with` asks for, and refuses names that are
+/// left.
 void add_small_examples(const Call& call, std::int64_t heads, std::vector<Example>& examples);
 bool is_asked_for(const Call& call, const std::string& input);
 

@@ -69,7 +69,9 @@ class ChainedProducts : public DeviceTest {
       const Numbers sums = tabulate(f32, {kPeriod, kColumns}, expected);
       Array y = poisoned(f32, {rows, kColumns});
       compiled.run(device(), {{"x", x}, {"up", up}, {"down", down}, {"y", y}});
-      EXPECT_TRUE(close_to(y, tabulate(f32, y.shape(), [&](int m, int l) { return sums(m % kPeriod, l); }), 0)) << length;
+      EXPECT_TRUE(
+          close_to(y, tabulate(f32, y.shape(), [&](int m, int l) { return sums(m % kPeriod, l); }), 0))
+          << length;
     }
   }
 };
