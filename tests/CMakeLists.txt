@@ -12,6 +12,9 @@ swell_add_library(swell_test_common SOURCES ${sources} INCLUDES .
 target_precompile_headers(swell_test_common
   PRIVATE ${SWELL_COMMON_HEADERS} <filesystem> <random> <gmock/gmock.h> <gtest/gtest.h>)
 
+# The references loop over whole tensors.
+set_source_files_properties(common/numbers.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O2)
+
 # The only file that holds absolute paths, so that ccache can share the others between checkouts.
 set_source_files_properties(common/paths.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
   "SWELL_PROGRAM=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/swell\";SWELL_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
