@@ -79,13 +79,14 @@ def _cublas_bf16(_: Work, a: Operand, b: Operand, count: int) -> list[Call]:
 
 
 def _cublas_fp8(work: Work, a: Operand, b: Operand, count: int) -> list[Call]:
-    if work.b == "e4m3/block128" and a.numbers.shape[1] % 512 != 0:
-        raise ValueError("cuBLAS would need the scales padded, since K is no multiple of 512")
-
     def scales(operand: Operand, is_b: bool) -> Tensor:
         given = operand.parts[1]
+        if work.b == "e4m3/block128" and is_b:
+            # cuBLAS reads rows that are padded to four scales, whatever strides PyTorch asks for.
+            padded = torch.nn.functional.pad(given, (0, -given.shape[1] % 4))
+            return padded.as_strided(given.shape, given.stride()).T
         if work.b == "e4m3/block128":
-            return given.T if is_b else given.T.contiguous().T
+            return given.T.contiguous().T
         return given.reshape(1, -1) if is_b else given.reshape(-1, 1)
 
     def parts(operand: Operand, is_b: bool) -> tuple[Tensor, Tensor]:
