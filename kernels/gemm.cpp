@@ -41,6 +41,14 @@ bool is_regular(const ArrayView& array) {
   return array.strides[1] == 1 && aligned && pitch * static_cast<double>(array.shape[0]) < kSmallBytes;
 }
 
+/// Whether a matrix's columns are what `is_regular` asks of rows.
+bool lies_by_block(ArrayView array) {
+  if (array.shape.size() != 2 || array.strides.size() != 2 || array.strides[1] % 4 != 0) return false;
+  std::ranges::reverse(array.shape);
+  std::ranges::reverse(array.strides);
+  return is_regular(array);
+}
+
 std::optional<Scalar> bias_type(const Arguments& arguments) {
   const auto bias = arguments.find("bias");
   if (bias == arguments.end()) return std::nullopt;
@@ -59,8 +67,12 @@ GemmProblem problem_of(const std::string& target, const GemmSettings& settings, 
   GemmProblem problem = problem_of(target, settings, kernels::packing_of("a", a), kernels::packing_of("b", b),
                                    arguments.at("c").parts[0].type,
                                    {{Dim("M"), a.shape[0]}, {Dim("N"), b.shape[0]}, {Dim("K"), a.shape[1]}});
+  problem.scales_by_block =
+      problem.a.scaling == Scaling::row_block128 && a.parts.size() == 2 && lies_by_block(a.parts[1]);
   problem.regular_operands =
-      std::ranges::all_of(a.parts, is_regular) && std::ranges::all_of(b.parts, is_regular);
+      std::ranges::all_of(std::span(a.parts).first(problem.scales_by_block ? 1 : a.parts.size()),
+                          is_regular) &&
+      std::ranges::all_of(b.parts, is_regular);
   return problem;
 }
 

@@ -8,6 +8,16 @@ int bits_of(const Packing& packing) {
   return packing.format == Format::mxfp4 ? 4 : 8 * byte_size(storage_type(packing.format));
 }
 
+bool has_block_scales(const Packing& packing) {
+  return packing.scaling == Scaling::block128 || packing.scaling == Scaling::row_block128;
+}
+
+Schedule& stage_operands(Schedule& schedule, int stages, bool b_is_read_once) {
+  return schedule.stage({"a"}, {.ahead = stages - 1, .by = Role::producer})
+      .stage({"b"}, {.ahead = stages - 1, .by = Role::producer, .non_temporal = b_is_read_once})
+      .overlap_products();
+}
+
 Schedule tiled(const std::array<std::int64_t, 3>& tile, const std::array<std::int64_t, 3>& waves) {
   const Dim M("M"), N("N"), K("K");
   return Schedule()
@@ -32,6 +42,9 @@ std::int64_t batch_bucket(const GemmProblem& problem) {
 
 Schedule gemm_schedule(const GemmProblem& problem) {
   if (problem.target.starts_with("gfx")) return gemm_schedule_gfx(problem);
+  if (problem.target == "sm_90a") {
+    if (const std::optional<Schedule> plain = gemm_schedule_sm_90a_plain(problem)) return *plain;
+  }
   if (has_fp8_products(problem)) return gemm_schedule_sm_90a_fp8(problem);
   if (problem.target != "cpu") return gemm_schedule_sm_90a(problem);
   const std::int64_t rows = std::min<std::int64_t>(batch_bucket(problem), 256);

@@ -23,6 +23,8 @@ struct GemmProblem {
   std::int64_t k_multiple = 1;
   /// Whether every array of a and b has rows of neighbouring elements, aligned to 16 bytes or dense.
   bool regular_operands = true;
+  /// Whether a's scales for one block of K are neighbours, and not those of one row.
+  bool scales_by_block = false;
   Accumulate accumulate = Accumulate::precise;
 
   /// These are as in GemmSettings.
@@ -44,6 +46,14 @@ Schedule gemm_schedule_gfx(const GemmProblem& problem);
 /// Whether sm_90a multiplies the operands in 8 bits, and the schedule for that.
 bool has_fp8_products(const GemmProblem& problem);
 Schedule gemm_schedule_sm_90a_fp8(const GemmProblem& problem);
+
+/// sm_90a's schedule for a batch of operands that need no decoding. Empty where the others are better.
+std::optional<Schedule> gemm_schedule_sm_90a_plain(const GemmProblem& problem);
+
+bool has_block_scales(const Packing& packing);
+
+/// Has producers fill a ring with a and b, under the products.
+Schedule& stage_operands(Schedule& schedule, int stages, bool b_is_read_once);
 
 /// The bits that one number of the data takes.
 int bits_of(const Packing& packing);

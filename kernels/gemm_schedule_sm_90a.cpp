@@ -21,7 +21,7 @@ constexpr double kMemoryBytesPerCycle = 1650, kJoinCycles = 2500;
 // Larger clusters leave some processors unused.
 constexpr std::int64_t kLargestFullCluster = 2, kShortestPart = 512;
 // A shorter sum does not repay adding up the parts of tall tiles among waves.
-constexpr std::int64_t kLongSum = 6144;
+constexpr std::int64_t kLongSum = 4096;
 
 bool is_decoded(const Packing& packing) { return bits_of(packing) < 16; }
 
@@ -58,7 +58,7 @@ double estimate_cycles(const GemmProblem& problem, std::int64_t tokens, std::int
 /// Into how many parts to split K. Splitting pays only while it gives idle processors work.
 std::int64_t choose_parts(const GemmProblem& problem, std::int64_t tokens, std::int64_t rows) {
   if (problem.split_k) return std::min<std::int64_t>(*problem.split_k, kProcessors);
-  if (!problem.m || !problem.n || !problem.k) return 1;
+  if (!problem.m || !problem.n || !problem.k || rows == 3 * kGroupRows) return 1;
   const std::int64_t most = std::min(
       {kProcessors / std::max<std::int64_t>(1, tile_count(problem, tokens, rows)), *problem.k / kShortestPart,
        problem.reduce == Reduction::cluster ? kLargestFullCluster : kProcessors});
@@ -85,15 +85,19 @@ Triple choose_tile(const GemmProblem& problem) {
       if (tokens > std::min(m, most) || (rows == kGroupRows && tokens > 128)) continue;
       // Each of two teams is one group of waves.
       if (problem.schedule == "ping_pong" && (rows == 256 || tokens * rows > most * kGroupRows)) continue;
-      if (rows == 256 && ((tokens != 64 && tokens != 96) || most != 256)) continue;
-      // Here the tokens are the first operand, which neither may need decoding for.
-      if ((rows == 192 || rows == 160) && (tokens != 128 || is_decoded(problem.a) || is_decoded(problem.b)))
+      const bool decodes_fast = is_decoded(problem.b) && most == 256;
+      if (rows == 256 && ((tokens != 64 && tokens != 96 && (m > 16 || !decodes_fast)) || most != 256))
+        continue;
+      // Three groups of waves decode 192 rows. Otherwise the tokens are the first operand of these tiles.
+      if ((rows == 192 || rows == 160) &&
+          (tokens != 128 || is_decoded(problem.a) ||
+           (is_decoded(problem.b) && (rows == 160 || !decodes_fast || problem.schedule))))
         continue;
       if (best[0] == 0 || cycles(tokens, rows) < cycles(best[0], best[1])) best = {tokens, rows, 64};
     }
   }
   // Small tiles take deeper steps, so that a step outweighs its waits.
-  const std::int64_t least_bytes = std::int64_t{best[0] < 96 || best[1] == 256 ? 17 : 24} * 1024;
+  const std::int64_t least_bytes = std::int64_t{best[0] < 96 || best[1] >= 192 ? 17 : 24} * 1024;
   const std::int64_t deepest = is_decoded(problem.a) ? 128 : 512;
   while (bytes_of(problem.a, best[0], best[2]) + bytes_of(problem.b, best[1], best[2]) < least_bytes &&
          best[2] < std::min(deepest, problem.k.value_or(deepest))) {
@@ -109,13 +113,16 @@ Triple choose_waves(const GemmProblem& problem, const Triple& tile) {
   if (tile[1] % kGroupRows != 0 ||
       (along(tile[0]) > along(tile[1]) && tile[1] > 128 && !is_decoded(problem.b)))
     return {along(tile[0]), 1, 1};
+  if (is_decoded(problem.b) && (tile[1] == 3 * kGroupRows || (tile[1] == 4 * kGroupRows && tile[0] <= 16)))
+    return {1, tile[1] / 16, 1};
   // More groups decode at once if they split K, as far as their registers reach.
   const std::int64_t most_waves = !is_decoded(problem.b) || problem.batch_invariant                 ? 0
                                   : tile[0] <= 32                                                   ? 16
                                   : tile[0] <= (problem.k.value_or(kLongSum) < kLongSum ? 64 : 128) ? 8
                                                                                                     : 0;
   std::int64_t splits = 1;
-  while (2 * splits * along(tile[1]) <= most_waves && tile[2] % (2 * splits * 64) == 0) splits *= 2;
+  while (splits < 2 && 2 * splits * along(tile[1]) <= most_waves && tile[2] % (2 * splits * 64) == 0)
+    splits *= 2;
   return {1, along(tile[1]), splits};
 }
 
@@ -129,7 +136,8 @@ Schedule gemm_schedule_sm_90a(const GemmProblem& problem) {
                        : teams > 1   ? Triple{1, kGroupWaves, 1}
                                      : choose_waves(problem, tile);
   Schedule schedule = tiled(tile, waves);
-  split_sum(schedule, problem, choose_parts(problem, tile[0], tile[1]));
+  const std::int64_t parts = choose_parts(problem, tile[0], tile[1]);
+  split_sum(schedule, problem, parts);
 
   const std::string name = problem.schedule.value_or("producer_consumer");
   if (name == "simple" || name == "double_buffer") {
@@ -138,12 +146,13 @@ Schedule gemm_schedule_sm_90a(const GemmProblem& problem) {
 
   const std::int64_t step_bytes =
       bytes_of(problem.a, tile[0], tile[2]) + bytes_of(problem.b, tile[1], tile[2]);
+  const std::int64_t count = tile_count(problem, tile[0], tile[1]);
   // Room for a decoded a, and for the partial sums of waves that split K.
   std::int64_t room = kSharedBytes - (is_decoded(problem.a) ? 2 * tile[0] * tile[2] : 0);
   if (waves[2] > 1) room -= teams * waves[2] * tile[0] * (tile[1] + 8) * 4;
   if (problem.reduce == Reduction::cluster) {
     room -= tile[0] * tile[1] * 4;
-  } else {
+  } else if (teams > 1 || count * parts > kProcessors) {
     schedule.persistent().teams(teams);
   }
   const std::int64_t wanted_stages = problem.stages.value_or(4);
@@ -158,11 +167,12 @@ Schedule gemm_schedule_sm_90a(const GemmProblem& problem) {
   }
   // Deeper rings were slower for small batches, whose 132 rings compete for the cache.
   const std::int64_t stages = std::clamp<std::int64_t>(
-      std::min<std::int64_t>(room, tile[0] <= 16 ? 136 * 1024 : room) / step_bytes, 1, 8);
+      std::min<std::int64_t>(room, tile[0] > 16 ? room : (tile[1] == 256 ? 112 : 136) * 1024) / step_bytes, 1,
+      8);
   if (is_decoded(problem.b) && tile[2] % (32 * waves[2]) == 0) schedule.cut(K, 2);
-  return schedule.stage({"a", "b"}, {.ahead = problem.stages.value_or(stages) - 1, .by = Role::producer})
-      .overlap_products()
-      .bands(N, 16);
+  const bool is_one_row = batch_bucket(problem) <= tile[0];
+  if (!is_one_row && count > kProcessors) schedule.bands(N, 16);
+  return stage_operands(schedule, problem.stages.value_or(stages), is_one_row);
 }
 
 }  // namespace swell::kernels

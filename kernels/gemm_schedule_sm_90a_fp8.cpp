@@ -20,10 +20,6 @@ constexpr std::int64_t kMostSums = 192;
 constexpr double kProductsPerCycle = 4096, kDecodedPerCycle = 28, kCacheBytesPerCycle = 55,
                  kTileCycles = 2000;
 
-bool has_block_scales(const Packing& packing) {
-  return packing.scaling == Scaling::block128 || packing.scaling == Scaling::row_block128;
-}
-
 class Planner {
  public:
   explicit Planner(const GemmProblem& problem)
@@ -39,7 +35,10 @@ class Planner {
     for (const std::int64_t tokens : {256, 224, 192, 160, 128, 96, 64, 32, 16, 8, 208, 176}) {
       for (const std::int64_t rows : {128, 256, 224, 192, 160, 96, 64, 32}) {
         const Triple tile = {tokens, rows, kBlock};
-        if (tokens <= m && is_sound(tile) && (best[0] == 0 || cycles(tile) < cycles(best))) best = tile;
+        // Two tiles of a small batch would each read the weights.
+        if (tokens <= m && (tokens == m || m > 32) && is_sound(tile) &&
+            (best[0] == 0 || cycles(tile) < cycles(best)))
+          best = tile;
       }
     }
     // Small tiles take deeper steps, so that a step outweighs its waits.
@@ -79,7 +78,7 @@ class Planner {
     if (waves[2] > 1) room -= waves[2] * tile[0] * (tile[1] + 8) * 4;
     if (problem_.reduce == Reduction::cluster) {
       room -= tile[0] * tile[1] * 4;
-    } else {
+    } else if (tile_count(tile) * parts > kProcessors) {
       schedule.persistent();
     }
     const std::int64_t width = tile[columns] / (halves && longer == columns ? 2 : 1);
@@ -97,9 +96,10 @@ class Planner {
     if (tile[0] <= 16) room = std::min<std::int64_t>(room, 128 * 1024);
     const int stages = problem_.stages.value_or(std::clamp<std::int64_t>(room / step_bytes(tile), 1, 8));
     if (decodes_ && tile[2] % (64 * waves[2]) == 0) schedule.cut(K, 2);
-    return schedule.stage({"a", "b"}, {.ahead = stages - 1, .by = Role::producer})
-        .overlap_products()
-        .bands(N, std::max<std::int64_t>(1, 2048 / tile[1]));
+    const bool is_one_row = batch_bucket(problem_) <= tile[0];
+    if (!is_one_row && tile_count(tile) > kProcessors)
+      schedule.bands(N, std::max<std::int64_t>(1, 2048 / tile[1]));
+    return stage_operands(schedule, stages, is_one_row);
   }
 
  private:
@@ -132,7 +132,8 @@ class Planner {
   /// The copy engine takes as long over a row's scale as over its step, so threads load the scales themselves
   /// where they have registers to spare.
   bool prefetches_scales(const Triple& tile) const {
-    return blocks_ && tile[0] >= kGroupRows && tile[0] <= 128 && tile[1] <= 128 && !weights_first(tile);
+    return blocks_ && !problem_.scales_by_block && tile[0] >= kGroupRows && tile[0] <= 128 &&
+           tile[1] <= 128 && !weights_first(tile);
   }
 
   static std::int64_t sums_of(const Triple& tile, const Triple& waves) {

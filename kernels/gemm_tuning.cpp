@@ -35,7 +35,7 @@ Choices tiles_for(const GemmProblem& problem) {
   for (const std::int64_t tokens : {8, 16, 32, 64, 96, 128, 160, 192, 224, 256}) {
     // Neither much taller than the batch, nor so short that the weights are read many times.
     if (tokens > std::max<std::int64_t>(m, 32) || tokens * 8 < std::min<std::int64_t>(m, 512)) continue;
-    for (const std::int64_t rows : {64, 128, 192, 256}) {
+    for (const std::int64_t rows : {64, 96, 128, 160, 192, 256}) {
       for (const std::int64_t depth : {64, 128, 256, 512}) {
         const std::int64_t bits = depth * (tokens * bits_of(problem.a) + rows * bits_of(problem.b));
         if (bits < kLeastStepBits || bits > kMostStepBits || tokens * rows > kMostSums ||

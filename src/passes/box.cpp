@@ -13,8 +13,8 @@ namespace swell::passes {
 namespace {
 
 constexpr int kWidestPanelBytes = 128, kNarrowestPanelBytes = 32, kSwizzleRows = 8;
-// Of `elementStrides` in cuTensorMapEncodeTiled.
-constexpr int kLongestStep = 8;
+// Of `elementStrides` and `boxDim` in cuTensorMapEncodeTiled.
+constexpr int kLongestStep = 8, kLongestRow = 256;
 
 std::optional<Obstacle> check_buffer(const ir::Buffer& buffer, const target::CopyEngine& engine) {
   if (buffer.shape.empty() || std::ssize(buffer.shape) > engine.max_rank) {
@@ -258,8 +258,12 @@ ir::Type array_type(const ir::Function& function, const Box& box, const ir::Op& 
   // Data that was packed in whole blocks is already in the order in which it is read.
   const bool packed = type.axes.back().dim < 0 &&
                       whole_axes(buffer, box) >= (row * byte_size(type.element) > kWidestPanelBytes ? 1 : 2);
-  const bool swizzles =
-      !packed && panel_bytes >= kNarrowestPanelBytes && box.elements() / row % kSwizzleRows == 0;
+  // The engine writes long rows out faster than it does the narrowest panels, and their pitch spreads over
+  // banks.
+  const bool leaves_whole = access.code == ir::Opcode::store && panel_bytes == kNarrowestPanelBytes &&
+                            row * byte_size(type.element) > 2 * kWidestPanelBytes && row <= kLongestRow;
+  const bool swizzles = !packed && !leaves_whole && panel_bytes >= kNarrowestPanelBytes &&
+                        box.elements() / row % kSwizzleRows == 0;
   type.layout =
       swizzles ? layout::panels(type.axes, byte_size(type.element), panel_bytes) : layout::dense(type.axes);
   return type;

@@ -1,0 +1,60 @@
+// The H100's schedules for batches of operands that need no decoding.
+#include <gmock/gmock.h>
+
+#include "common/kernels.h"
+#include "common/numbers.h"
+#include "gemm_on_device.h"
+#include "gemm_reference.h"
+
+namespace swell::test {
+namespace {
+
+using testing::HasSubstr;
+
+class PlainGemm : public GemmTest {};
+INSTANTIATE_TEST_SUITE_P(, PlainGemm, testing::Values("sim:sm_90a", "cuda"), device_label);
+
+TEST_P(PlainGemm, IsExactInTilesOfEveryKindOfRow) {
+  for (const std::string tile : {"256x176x64", "256x160x64", "128x48x64", "128x96x64"}) {
+    const std::vector<std::string> settings = {"b=bf16", "c=bf16", "tile=" + tile, "split_k=1"};
+    const CompiledKernel kernel = expect_exact(250, 184, 136, settings);
+    EXPECT_EQ(count_in_ptx(kernel, "st.global"), 0) << tile;
+    if (on_gpu()) expect_exact(1400, 4104, 136, settings);
+  }
+  if (!on_gpu()) return;
+  for (const std::int64_t m : {60, 130, 256, 1000, 4000}) expect_exact(m, 5760, 200, {"b=bf16", "c=f32"});
+}
+
+TEST_P(PlainGemm, TakesScalesThatLieBlockByBlock) {
+  for (const auto& [tile, k] : {std::pair("128x128x128", 400), {"128x256x128", 512}, {"64x32x128", 144}}) {
+    const std::int64_t m = k == 144 ? 60 : 140;
+    const KnownMatrix a = exact_matrix(Format::e4m3, m, k, 1, Scaling::row_block128);
+    const KnownMatrix b = exact_matrix(Format::e4m3, 264, k, 2, Scaling::block128);
+    const Array scales = transposed(a.matrix.part("_scale"));
+    TensorView turned = a.matrix;
+    turned.parts[1].data = scales.view().data;
+    turned.parts[1].strides = {1, m};
+    const Gemm gemm(device(), parse_gemm_settings({std::string("tile=") + tile, "split_k=1"}));
+    const Array c = all_nan(f32, {m, 264});
+    gemm.run(turned, b.matrix, c);
+    EXPECT_TRUE(c == product_of(a, b, f32)) << tile;
+    const std::string thread = gemm.variant(turned, b.matrix, c).text(Form::assembly);
+    EXPECT_EQ(occurrences(thread, "ld.global") > 0, k % 512 != 0) << tile;
+  }
+}
+
+TEST(PlainGemmChoices, FillTheChipAndShareWeights) {
+  const auto schedule = [](std::int64_t m, std::int64_t n) {
+    const Explanation explanation = compile_gemm("sm_90a", {}, {{M, m}, {N, n}, {K, 4096}}).explain();
+    EXPECT_EQ(explanation.spill_bytes.value_or(0), 0);
+    EXPECT_THAT(explanation.warnings, testing::IsEmpty());
+    return explanation.schedule;
+  };
+  EXPECT_THAT(schedule(1024, 5120), HasSubstr("M=256, N=160"));
+  EXPECT_THAT(schedule(256, 8192), testing::AllOf(HasSubstr("cluster(M=2)"), HasSubstr("non_temporal")));
+  EXPECT_THAT(schedule(4096, 4096), testing::Not(HasSubstr("non_temporal")));
+  EXPECT_THAT(schedule(64, 512), HasSubstr("split(K="));
+}
+
+}  // namespace
+}  // namespace swell::test
