@@ -34,6 +34,12 @@ Tiles repeat(const Index& begin, const Index& end, const Tiles& initial,
              const std::function<Tiles(const Index&, const Tiles&)>& body,
              Location location = std::source_location::current());
 
+/// Runs `body` for as long as `condition` gives a true scalar for the values carried, and gives the last
+/// ones. `condition` is traced twice: for the initial values, and at the end of a step.
+Tiles repeat_while(const std::function<Tile(const Tiles&)>& condition, const Tiles& initial,
+                   const std::function<Tiles(const Tiles&)>& body,
+                   Location location = std::source_location::current());
+
 /// Runs one of two bodies, by a scalar condition, and gives its values.
 Tiles branch(const Tile& condition, const std::function<Tiles()>& if_true,
              const std::function<Tiles()>& if_false, Location location = std::source_location::current());

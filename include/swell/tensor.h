@@ -50,4 +50,20 @@ void write(const Tensor& tensor, const Tile& value, const AccessOptions& options
 Tile atomic_add(const Tensor& tensor, const Tile& value, const AccessOptions& options = {},
                 Location location = std::source_location::current());
 
+/// As `atomic_add`, for i32, u32 and f32. A NaN in `value` wins, but one in the tensor may be replaced.
+Tile atomic_min(const Tensor& tensor, const Tile& value, const AccessOptions& options = {},
+                Location location = std::source_location::current());
+Tile atomic_max(const Tensor& tensor, const Tile& value, const AccessOptions& options = {},
+                Location location = std::source_location::current());
+/// For i32 and u32.
+Tile atomic_and(const Tensor& tensor, const Tile& value, const AccessOptions& options = {},
+                Location location = std::source_location::current());
+Tile atomic_or(const Tensor& tensor, const Tile& value, const AccessOptions& options = {},
+               Location location = std::source_location::current());
+Tile atomic_xor(const Tensor& tensor, const Tile& value, const AccessOptions& options = {},
+                Location location = std::source_location::current());
+/// Writes `value`, of i32, u32 or f32, and gives what it replaced.
+Tile atomic_exchange(const Tensor& tensor, const Tile& value, const AccessOptions& options = {},
+                     Location location = std::source_location::current());
+
 }  // namespace swell

@@ -96,6 +96,7 @@ Tile sigmoid(const Operand& a);
 Tile exp2_normal(const Operand& a);
 
 /// The nearest value of `type`, ties to even. Floats become integers toward zero, saturating; NaN gives 0.
+/// 8-bit floats come only from floats, and saturate too, but e5m2 keeps an infinity.
 Tile cast(const Operand& value, Scalar type);
 /// The same bits as another type of the same size.
 Tile bitcast(const Operand& value, Scalar type);
@@ -113,7 +114,8 @@ Tile block_scaled(const Tile& data, const Tile& scales, const Index& position,
                   Location location = std::source_location::current());
 
 /// The f32 `accumulator` plus the sum of a * b over the one dimension that the accumulator lacks.
-/// The operands have one type, but for 8-bit floats, which go with any.
+/// The operands have one type, but for 8-bit floats, which go with any. For i8 the accumulator is i32, and
+/// wraps.
 Tile mma(const Tile& a, const Tile& b, const Tile& accumulator,
          Location location = std::source_location::current());
 

@@ -1,5 +1,7 @@
 // A kernel's tensors: declaring them, and their reads and writes.
 
+#include <map>
+
 #include "bindings.h"
 #include "lang/trace.h"
 #include "support/error.h"
@@ -109,9 +111,13 @@ void bind_builder(nb::module_& module) {
     make_output(tensor, here());
     write(tensor, value, options, here());
   });
-  module.def("atomic_add", [](const Tensor& tensor, const Tile& value, const AccessOptions& options) {
+  module.def("atomic", [](const std::string& name, const Tensor& tensor, const Tile& value,
+                          const AccessOptions& options) {
+    static const std::map<std::string, decltype(&atomic_add)> kFunctions = {
+        {"add", atomic_add}, {"min", atomic_min}, {"max", atomic_max},          {"and", atomic_and},
+        {"or", atomic_or},   {"xor", atomic_xor}, {"exchange", atomic_exchange}};
     make_output(tensor, here());
-    return atomic_add(tensor, value, options, here());
+    return kFunctions.at(name)(tensor, value, options, here());
   });
 }
 

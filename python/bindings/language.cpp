@@ -26,7 +26,17 @@ Tile unary(const std::string& name, nb::handle a) {
                                                                                {"exp2_normal", exp2_normal},
                                                                                {"log2", log2},
                                                                                {"reciprocal", reciprocal},
-                                                                               {"sigmoid", sigmoid}};
+                                                                               {"sigmoid", sigmoid},
+                                                                               {"floor", floor},
+                                                                               {"ceil", ceil},
+                                                                               {"trunc", trunc},
+                                                                               {"round", round},
+                                                                               {"sin", sin},
+                                                                               {"cos", cos},
+                                                                               {"log", log},
+                                                                               {"rsqrt", rsqrt},
+                                                                               {"tanh", tanh},
+                                                                               {"erf", erf}};
   return kFunctions.at(name)(operand_of(a));
 }
 
@@ -46,7 +56,12 @@ Tile binary(const std::string& name, nb::handle a, nb::handle b) {
                  {"!=", operator!= },
                   {"<", operator<},
                    {"<=", operator<= },
-                    {">", operator> }, {">=", operator>= }, {"min", minimum}, {"max", maximum}};
+                    {">", operator> },
+                     {">=", operator>= },
+                      {"min", minimum},
+                      {"max", maximum},
+                      {"copysign", copysign},
+                      {"pow", pow}};
   return kFunctions.at(name)(operand_of(a), operand_of(b));
 }
 
@@ -109,6 +124,17 @@ void bind_values(nb::module_& module) {
     const Ranked best = top_k(value, Dim(dim), Dim(ranks), here());
     return std::pair(best.values, best.positions);
   });
+  module.def("permute",
+             [](const Tile& value, const Names& order) { return permute(value, dims_of(order), here()); });
+  module.def("slice", [](const Tile& value, const std::vector<std::pair<std::string, Index>>& given) {
+    std::vector<At> at;
+    at.reserve(given.size());
+    for (const auto& [dim, index] : given) at.push_back({Dim(dim), index});
+    return slice(value, at, here());
+  });
+  module.def("reshape", [](const Tile& value, const Names& from, const Names& to) {
+    return reshape(value, dims_of(from), dims_of(to), here());
+  });
   module.def("named", [](const std::string& name, const Tile& value) { return named(name, value, here()); });
 }
 
@@ -124,6 +150,11 @@ void bind_control(nb::module_& module) {
       return nb::cast<Tiles>(body(Index(counter), Tiles(carried)));
     };
     return repeat(begin, end, initial, step, here());
+  });
+  module.def("repeat_while", [](nb::handle condition, const Tiles& initial, nb::handle body) {
+    return repeat_while([&](const Tiles& carried) { return nb::cast<Tile>(condition(Tiles(carried))); },
+                        initial, [&](const Tiles& carried) { return nb::cast<Tiles>(body(Tiles(carried))); },
+                        here());
   });
   module.def("branch", [](const Tile& condition, nb::handle if_true, nb::handle if_false) {
     return branch(

@@ -22,7 +22,31 @@ from ._compile import (
 )
 from ._control import branch as branch, iterate as iterate, repeat as repeat, when as when
 from ._convolution import conv2d as conv2d
+from ._control import (
+    branch as branch,
+    iterate as iterate,
+    repeat as repeat,
+    repeat_while as repeat_while,
+    when as when,
+)
 from ._errors import Error as Error, Fault as Fault, InputError as InputError, InternalError as InternalError
+from ._functions import (
+    ceil as ceil,
+    copysign as copysign,
+    cos as cos,
+    erf as erf,
+    floor as floor,
+    log as log,
+    permute as permute,
+    pow as pow,
+    reshape as reshape,
+    round as round,
+    rsqrt as rsqrt,
+    sin as sin,
+    slice as slice,
+    tanh as tanh,
+    trunc as trunc,
+)
 from ._gemm import gemm as gemm
 from ._kernel import (
     Encoding as Encoding,
@@ -81,6 +105,12 @@ from ._rows import softmax as softmax
 from ._schedule import Schedule as Schedule, Work as Work
 from ._tensors import (
     atomic_add as atomic_add,
+    atomic_and as atomic_and,
+    atomic_exchange as atomic_exchange,
+    atomic_max as atomic_max,
+    atomic_min as atomic_min,
+    atomic_or as atomic_or,
+    atomic_xor as atomic_xor,
     read as read,
     shared_tensor as shared_tensor,
     shared_view as shared_view,

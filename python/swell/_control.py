@@ -78,6 +78,20 @@ def repeat(begin: Bound, end: Bound, init: Carried = None) -> Callable[[Body], A
     return trace
 
 
+def repeat_while(condition: Callable[..., Tile], init: Carried = None) -> Callable[[Body], Any]:
+    """As `iterate`, for as long as `condition`, which takes the carried values, gives a true scalar."""
+
+    def holds(carried: list[_core.Tile]) -> _core.Tile:
+        return tile_of(condition(*(Tile(handle) for handle in carried)))
+
+    def trace(body: Body) -> Any:
+        return _shaped_like(
+            init, _core.repeat_while(holds, _handles(init), lambda each: _step(body, [], each))
+        )
+
+    return trace
+
+
 def branch(condition: Tile, if_true: Callable[[], Carried], if_false: Callable[[], Carried]) -> Any:
     """Runs one of two functions, by a scalar condition, and gives what it returns."""
     returned: list[Carried] = []

@@ -54,17 +54,61 @@ def write(
     _core.write(_tensor_of(tensor), tile_of(value), access)
 
 
+def _atomic(
+    name: str, tensor: Tensor, value: Tile, at: At | None, mask: Tile | None, unchecked: bool
+) -> Tile:
+    return Tile(
+        _core.atomic(name, _tensor_of(tensor), tile_of(value), _access(at, mask, False, False, unchecked))
+    )
+
+
 def atomic_add(
-    tensor: Tensor,
-    value: Tile,
-    at: At | None = None,
-    *,
-    mask: Tile | None = None,
-    unchecked: bool = False,
+    tensor: Tensor, value: Tile, at: At | None = None, *, mask: Tile | None = None, unchecked: bool = False
 ) -> Tile:
     """As `write`, but adds, indivisibly for each element, and gives what was there before."""
-    access = _access(at, mask, False, False, unchecked)
-    return Tile(_core.atomic_add(_tensor_of(tensor), tile_of(value), access))
+    return _atomic("add", tensor, value, at, mask, unchecked)
+
+
+def atomic_min(
+    tensor: Tensor, value: Tile, at: At | None = None, *, mask: Tile | None = None, unchecked: bool = False
+) -> Tile:
+    """As `atomic_add`, for i32, u32 and f32. A NaN in `value` wins."""
+    return _atomic("min", tensor, value, at, mask, unchecked)
+
+
+def atomic_max(
+    tensor: Tensor, value: Tile, at: At | None = None, *, mask: Tile | None = None, unchecked: bool = False
+) -> Tile:
+    """As `atomic_add`, for i32, u32 and f32. A NaN in `value` wins."""
+    return _atomic("max", tensor, value, at, mask, unchecked)
+
+
+def atomic_and(
+    tensor: Tensor, value: Tile, at: At | None = None, *, mask: Tile | None = None, unchecked: bool = False
+) -> Tile:
+    """As `atomic_add`, for i32 and u32."""
+    return _atomic("and", tensor, value, at, mask, unchecked)
+
+
+def atomic_or(
+    tensor: Tensor, value: Tile, at: At | None = None, *, mask: Tile | None = None, unchecked: bool = False
+) -> Tile:
+    """As `atomic_add`, for i32 and u32."""
+    return _atomic("or", tensor, value, at, mask, unchecked)
+
+
+def atomic_xor(
+    tensor: Tensor, value: Tile, at: At | None = None, *, mask: Tile | None = None, unchecked: bool = False
+) -> Tile:
+    """As `atomic_add`, for i32 and u32."""
+    return _atomic("xor", tensor, value, at, mask, unchecked)
+
+
+def atomic_exchange(
+    tensor: Tensor, value: Tile, at: At | None = None, *, mask: Tile | None = None, unchecked: bool = False
+) -> Tile:
+    """Writes `value`, of i32, u32 or f32, and gives what it replaced."""
+    return _atomic("exchange", tensor, value, at, mask, unchecked)
 
 
 def _extents(shape: Sequence[Index | int] | None) -> list[_core.Index] | None:

@@ -14,6 +14,7 @@
 #include "passes/defer_products.h"
 #include "passes/distribute.h"
 #include "passes/divide_tiles.h"
+#include "passes/encode_bytes.h"
 #include "passes/expand_indices.h"
 #include "passes/fix_periodic.h"
 #include "passes/hoist_factors.h"
@@ -101,6 +102,7 @@ ir::Function to_thread_ir(ir::Function function, const lang::Directives& schedul
   const bool is_amd = target.family == target::Family::amd;
   if (target.swaps_lanes && schedule.coalesce) amd::widen_stores(function);
   (is_amd ? amd::lower : ptx::lower)(function, target);
+  encode_bytes(function, is_amd ? std::vector<Scalar>() : std::vector{Scalar::e4m3});
   simplify(function);
   ir::verify(function, "lowering");
 

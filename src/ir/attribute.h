@@ -25,6 +25,10 @@ struct Along {
 
 inline constexpr int kSharedMemory = -1;
 
+/// What an atomic makes of the contents and its value. Only `add` takes 16-bit floats. An f32 `minimum` or
+/// `maximum` orders as IEEE 754's totalOrder does, and is gone from thread IR.
+enum class Update : std::uint8_t { add, minimum, maximum, bit_and, bit_or, bit_xor, exchange };
+
 struct Access {
   /// An index into Function::buffers, or kSharedMemory.
   int buffer = kSharedMemory;
@@ -58,6 +62,8 @@ struct Access {
   int staged_from = -1;
   /// Of a load: the one piece of a cut product that it serves, or -1.
   int cut = -1;
+  /// Of an `atomic_add`: what it does in place of adding.
+  Update update = Update::add;
 };
 
 struct Loop {
@@ -75,6 +81,8 @@ struct Loop {
   bool staggered = false;
   /// How many of the author's steps one turn takes.
   int steps = 1;
+  /// Whether it also ends, before a step, where the first value that it carries is false: a scalar boolean.
+  bool is_conditional = false;
 };
 
 struct Reduce {

@@ -29,6 +29,9 @@ std::string number(std::int64_t value, std::string_view name) {
   return value != 0 ? fmt::format(" {}={}", name, value) : "";
 }
 
+constexpr std::array kUpdates = {"",       " as minimum", " as maximum", " as and",
+                                 " as or", " as xor",     " as exchange"};
+
 struct AttributePrinter {
   const Function& function;
 
@@ -45,10 +48,11 @@ struct AttributePrinter {
            flag(access.non_temporal, "non_temporal") + flag(access.transposed, "transposed") +
            flag(access.window, "window") + number(access.lane_bytes, "bytes") +
            number(access.swizzle_bytes, "swizzle") + flag(access.synchronizes, "synchronizes") +
-           number(access.peer, "peer");
+           number(access.peer, "peer") + kUpdates.at(static_cast<std::size_t>(access.update));
   }
   std::string operator()(const Loop& loop) const {
-    return (loop.over_grid ? " grid" : dim(loop.dim)) + flag(loop.staggered, "staggered");
+    return (loop.over_grid ? " grid" : dim(loop.dim)) + flag(loop.staggered, "staggered") +
+           flag(loop.is_conditional, "conditional");
   }
   std::string operator()(const Reduce& reduce) const {
     return fmt::format(" {}{}", info(reduce.combine).name, dim(reduce.dim));

@@ -48,12 +48,14 @@ Expr scalar_bound(Trace& trace, const Index& bound, const Location& location) {
 }
 
 Tiles add_loop(Trace& trace, int dim, const std::vector<Expr>& bounds, const Tiles& initial,
-               const std::function<Tiles(const Index&, const Tiles&)>& body, const Location& location) {
+               const std::function<Tiles(const Index&, const Tiles&)>& body, const Location& location,
+               bool is_conditional = false) {
   ir::Function& function = trace.function();
-  ir::Op loop{.code = ir::Opcode::loop,
-              .indices = bounds,
-              .attribute = ir::Loop{dim, trace.unique_number()},
-              .location = location};
+  ir::Op loop{
+      .code = ir::Opcode::loop,
+      .indices = bounds,
+      .attribute = ir::Loop{.dim = dim, .identity = trace.unique_number(), .is_conditional = is_conditional},
+      .location = location};
   std::vector<ir::ValueId> arguments = {ir::add_counter(function, bounds[0], bounds[1])};
   for (const Tile& tile : initial) {
     loop.operands.push_back(Internal::value(trace, tile, location));
@@ -109,6 +111,29 @@ Tiles repeat(const Index& begin, const Index& end, const Tiles& initial,
   Trace& trace = Trace::current(location);
   return add_loop(trace, -1, {scalar_bound(trace, begin, location), scalar_bound(trace, end, location), 1},
                   initial, body, location);
+}
+
+Tiles repeat_while(const std::function<Tile(const Tiles&)>& condition, const Tiles& initial,
+                   const std::function<Tiles(const Tiles&)>& body, Location location) {
+  // More steps than a GPU takes in a day.
+  constexpr std::int64_t kEndless = std::int64_t{1} << 48;
+  Trace& trace = Trace::current(location);
+  const auto with_condition = [&](Tiles values) {
+    if (values.size() != initial.size())
+      fail_at(location, "the body gives {} values where {} are expected", values.size(), initial.size());
+    values.insert(values.begin(), condition(values));
+    if (const ir::Type& type = trace.type(Internal::value(trace, values.front(), location));
+        type != ir::Type{Scalar::boolean}) {
+      fail_at(location, "a loop's condition must be a scalar boolean, and this is {}; reduce it",
+              ir::to_string(trace.function(), type));
+    }
+    return values;
+  };
+  const auto step = [&](const Index&, const Tiles& carried) {
+    return with_condition(body({carried.begin() + 1, carried.end()}));
+  };
+  const Tiles last = add_loop(trace, -1, {0, kEndless, 1}, with_condition(initial), step, location, true);
+  return {last.begin() + 1, last.end()};
 }
 
 Tiles branch(const Tile& condition, const std::function<Tiles()>& if_true,

@@ -150,6 +150,15 @@ Tile sigmoid(const Operand& a) {
 Tile cast(const Operand& value, Scalar type) {
   const Location& location = Internal::location(value);
   Trace& trace = Trace::current(location);
+  if (lang::is_fp8(type)) {
+    const Tile source = Internal::tile(trace, materialize(trace, value));
+    if (source.type() == type) return source;
+    if (!is_float(source.type()))
+      fail_at(location, "only floats become {}, not {}; cast to f32 first", to_string(type),
+              to_string(source.type()));
+    return apply(trace, Opcode::cast, {Internal::value(trace, cast(from(value, source), f32), location)},
+                 type, location);
+  }
   check_type(Opcode::cast, type, kStorable, location);
   const bool is_index = std::holds_alternative<Index>(Internal::content(value));
   const ir::ValueId source = is_index ? materialize(trace, value, type == i32 || type == u32 ? type : i64)

@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "lang/scratch.h"
 #include "lang/trace.h"
 #include "support/error.h"
 #include "swell/control.h"
@@ -48,24 +49,6 @@ Tile first_best(const Tile& key, const Dim& dim, const Location& location) {
   return min(select(key == max(key, dim, location), position(dim, location), kHighest), dim, location);
 }
 
-/// A shared tensor for one tile, which has no name that a kernel's own could clash with.
-Tensor scratch_for(Scalar type, const std::vector<Dim>& dims, const Location& location) {
-  Trace& trace = Trace::current(location);
-  lang::TensorInfo info{.name = fmt::format("prefix sums {}", trace.unique_number())};
-  for (const Dim& dim : dims) {
-    info.dims.push_back(trace.dim(dim));
-    info.shape.push_back(trace.tile_size(info.dims.back()));
-  }
-  ir::Op op{.code = ir::Opcode::allocate,
-            .indices = info.shape,
-            .attribute = ir::Placement{},
-            .location = location};
-  op.indices.emplace_back(0);
-  info.array = trace.add(std::move(op), {.element = type, .kind = ir::Type::Kind::shared});
-  trace.function().values[info.array].name = info.name;
-  return Internal::tensor(trace, std::move(info));
-}
-
 }  // namespace
 
 Tile arg_max(const Tile& value, const Dim& dim, Location location) {
@@ -107,7 +90,8 @@ Ranked top_k(const Tile& value, const Dim& dim, const Dim& ranks, Location locat
 }
 
 Tile prefix_sum(const Tile& value, const Dim& dim, Location location) {
-  const Tensor sums = scratch_for(value.type(), checked_dims("prefix_sum", value, dim, location), location);
+  const Tensor sums = lang::scratch_for("prefix sums", value.type(),
+                                        checked_dims("prefix_sum", value, dim, location), location);
   const Index place = local_position(dim, location);
   // Hillis and Steele's scan: each round doubles the run of elements that a sum covers.
   Index rounds = 0;

@@ -94,13 +94,15 @@ Tile mma(const Tile& a, const Tile& b, const Tile& accumulator, Location locatio
   const int dim = summed_dim(trace, trace.type(left), trace.type(right), trace.type(total), location);
   const Scalar left_type = trace.type(unscaled(trace, left, location)).element;
   const Scalar right_type = trace.type(unscaled(trace, right, location)).element;
-  if (left_type != right_type || (left_type != bf16 && left_type != f16 && left_type != f32)) {
+  if (left_type != right_type ||
+      (left_type != Scalar::i8 && left_type != bf16 && left_type != f16 && left_type != f32)) {
     fail_at(location,
-            "mma takes two operands of one type, bf16, f16 or f32, and these are {} and {}; cast one",
+            "mma takes two operands of one type, i8, bf16, f16 or f32, and these are {} and {}; cast one",
             to_string(left_type), to_string(right_type));
   }
-  if (accumulator.type() != f32) {
-    fail_at(location, "mma sums in f32, and the accumulator is {}", to_string(accumulator.type()));
+  if (const Scalar sums = left_type == Scalar::i8 ? i32 : f32; accumulator.type() != sums) {
+    fail_at(location, "mma sums in {}, and the accumulator is {}", to_string(sums),
+            to_string(accumulator.type()));
   }
   const Expr count = existing(trace, dim, location);
   return Internal::tile(trace, trace.add({.code = ir::Opcode::mma,

@@ -144,7 +144,18 @@ ir::Op make_update(Trace& trace, Opcode code, const Tensor& target, const Tile& 
     fail_at(location, "tensor {} holds {} and the value is {}; cast it", tensor.name, to_string(element),
             to_string(tile.type()));
   }
-  const ir::Type addressed{.axes = trace.axes_used({.indices = op.indices})};
+  // The dimensions of the innermost index come last, so that neighbouring threads write neighbouring
+  // elements.
+  ir::Type addressed;
+  for (const Expr& index : op.indices) {
+    std::vector<ir::Axis> own = trace.axes_used({.indices = {index}});
+    std::erase_if(addressed.axes, [&](const ir::Axis& axis) { return std::ranges::count(own, axis) != 0; });
+    // Within one index they keep the value's order.
+    const std::vector<ir::Axis>& order = trace.type(value).axes;
+    std::ranges::stable_sort(
+        own, {}, [&](const ir::Axis& axis) { return std::ranges::find(order, axis) - order.begin(); });
+    addressed.axes.insert(addressed.axes.end(), own.begin(), own.end());
+  }
   op.operands.push_back(value);
   std::vector<ir::Axis> axes;
   for (const ir::Axis& axis : trace.axes_used(op)) {
@@ -162,6 +173,30 @@ ir::Op make_update(Trace& trace, Opcode code, const Tensor& target, const Tile& 
   op.operands.back() = lang::with_axes(trace, value, axes, location);
   guard_existence(trace, op, axes);
   return op;
+}
+
+Tile atomic(std::string_view name, ir::Update update, const std::vector<Scalar>& types, const Tensor& tensor,
+            Tile value, const AccessOptions& options, const Location& location) {
+  Trace& trace = Trace::current(location);
+  if (value.type() == f32 && (update == ir::Update::minimum || update == ir::Update::maximum)) {
+    // The NaN at that end of the order.
+    const Tile nan = bitcast(full(u32, {}, update == ir::Update::minimum ? 0xFFFFFFFF : 0x7FFFFFFF), f32);
+    value = select(Operand(value, location) != value, nan, value);
+  }
+  ir::Op op = make_update(trace, Opcode::atomic_add, tensor, value, options, location);
+  if (std::ranges::find(types, value.type()) == types.end()) {
+    std::string names;
+    for (const Scalar& type : types)
+      names += fmt::format("{}{}",
+                           names.empty()            ? ""
+                           : &type == &types.back() ? " or "
+                                                    : ", ",
+                           to_string(type));
+    fail_at(location, "{} takes {}, not {}", name, names, to_string(value.type()));
+  }
+  op.get<ir::Access>().update = update;
+  const ir::Type type = trace.type(op.operands.back());
+  return Internal::tile(trace, trace.add(std::move(op), type));
 }
 
 }  // namespace
@@ -182,14 +217,32 @@ void write(const Tensor& tensor, const Tile& value, const AccessOptions& options
 }
 
 Tile atomic_add(const Tensor& tensor, const Tile& value, const AccessOptions& options, Location location) {
-  Trace& trace = Trace::current(location);
-  ir::Op op = make_update(trace, Opcode::atomic_add, tensor, value, options, location);
-  const Scalar element = value.type();
-  if (element != i32 && element != u32 && element != f32 && element != f16 && element != bf16) {
-    fail_at(location, "atomic_add takes i32, u32, f32, f16 or bf16, not {}", to_string(element));
-  }
-  const ir::Type type = trace.type(op.operands.back());
-  return Internal::tile(trace, trace.add(std::move(op), type));
+  return atomic("atomic_add", ir::Update::add, {i32, u32, f32, f16, bf16}, tensor, value, options, location);
+}
+
+Tile atomic_min(const Tensor& tensor, const Tile& value, const AccessOptions& options, Location location) {
+  return atomic("atomic_min", ir::Update::minimum, {i32, u32, f32}, tensor, value, options, location);
+}
+
+Tile atomic_max(const Tensor& tensor, const Tile& value, const AccessOptions& options, Location location) {
+  return atomic("atomic_max", ir::Update::maximum, {i32, u32, f32}, tensor, value, options, location);
+}
+
+Tile atomic_and(const Tensor& tensor, const Tile& value, const AccessOptions& options, Location location) {
+  return atomic("atomic_and", ir::Update::bit_and, {i32, u32}, tensor, value, options, location);
+}
+
+Tile atomic_or(const Tensor& tensor, const Tile& value, const AccessOptions& options, Location location) {
+  return atomic("atomic_or", ir::Update::bit_or, {i32, u32}, tensor, value, options, location);
+}
+
+Tile atomic_xor(const Tensor& tensor, const Tile& value, const AccessOptions& options, Location location) {
+  return atomic("atomic_xor", ir::Update::bit_xor, {i32, u32}, tensor, value, options, location);
+}
+
+Tile atomic_exchange(const Tensor& tensor, const Tile& value, const AccessOptions& options,
+                     Location location) {
+  return atomic("atomic_exchange", ir::Update::exchange, {i32, u32, f32}, tensor, value, options, location);
 }
 
 }  // namespace swell

@@ -63,6 +63,25 @@ class Lowering {
     });
   }
 
+  /// Chips have only `add` for floats. Those without a sign are in the order of signed integers, and those
+  /// with one in the reverse order of unsigned ones, so each lane makes one of two updates.
+  ValueId update_as_integers(const ir::Op& atomic) {
+    const auto as = [&](ValueId value, Scalar type) {
+      return builder_.add({Opcode::bitcast, {value}}, {type});
+    };
+    const ir::Update update = atomic.get<ir::Access>().update;
+    ir::Op plain = atomic, reversed = atomic;
+    plain.operands = {as(atomic.operands.front(), Scalar::i32)};
+    if (update == ir::Update::exchange) return as(builder_.add(plain, {Scalar::i32}), Scalar::f32);
+    reversed.operands = {as(atomic.operands.front(), Scalar::u32)};
+    reversed.get<ir::Access>().update =
+        update == ir::Update::minimum ? ir::Update::maximum : ir::Update::minimum;
+    plain.guards.push_back(function_.symbol(plain.operands.front()));
+    reversed.guards.push_back(-1 - function_.symbol(plain.operands.front()));
+    const ValueId first = as(builder_.add(plain, {Scalar::i32}), Scalar::u32);
+    return as(builder_.compute(Opcode::bit_or, {first, builder_.add(reversed, {Scalar::u32})}), Scalar::f32);
+  }
+
   void lower_access(const ir::Op& op) {
     const ValueId memory = op.operands.front(),
                   tile = op.code == Opcode::load ? op.result() : op.operands.back();
@@ -81,6 +100,10 @@ class Lowering {
                                                            : builder_.global_address(access.buffer, indices)};
       if (op.mask != ir::kNoValue) scalar.mask = builder_.element_for(op.mask, whole, number);
       if (op.code != Opcode::load) scalar.operands = {builder_.element(tile, number)};
+      if (access.update != ir::Update::add && function_.type(tile).element == Scalar::f32) {
+        parts.push_back(update_as_integers(scalar));
+        continue;
+      }
       if (op.code != Opcode::store) scalar.results = {parts.emplace_back(part_of(op.result()))};
       builder_.add(std::move(scalar));
     }

@@ -66,6 +66,7 @@ class Liveness {
     for (const ir::Block& region : op.regions) needed = mark(region) || needed;
     if (!needed) return false;
     if (op.code == Opcode::branch) use(op.operands.front());
+    if (op.code == Opcode::loop && op.get<ir::Loop>().is_conditional) use(op.results.front());
     for (const Expr& bound : op.indices) index::for_each_symbol(bound, use_value);
     return true;
   }

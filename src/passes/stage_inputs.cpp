@@ -211,6 +211,7 @@ class Stager {
   }
 
   bool controls_by_rank(const ir::Op& op) const {
+    if (op.code == Opcode::loop && op.get<ir::Loop>().is_conditional) return true;
     return op.code == Opcode::loop ? ir::uses_any({.indices = op.indices}, by_rank_)
                                    : ir::uses_any(op, by_rank_);
   }

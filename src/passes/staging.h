@@ -27,7 +27,7 @@ inline const std::string& staged_name(const ir::Function& function, const lang::
 /// Whether the operation is one of the author's loops, which start at 0, and not just its ragged last step.
 inline bool is_pipelined(const ir::Op& op) {
   const auto* loop = std::get_if<ir::Loop>(&op.attribute);
-  return loop != nullptr && !loop->over_grid && !loop->is_tail;
+  return loop != nullptr && !loop->over_grid && !loop->is_tail && !loop->is_conditional;
 }
 
 /// The last step of such a loop, or 0 if it has none.

@@ -21,8 +21,8 @@ bool is_reused(const ir::Function& function, const Touch& touch, const Placement
 Touches touches_of(const ir::Function& function, const ir::Op& op, const Placements& placements) {
   Touch touch{.writes = op.code == Opcode::store || op.code == Opcode::atomic_add};
   if (const auto* access = std::get_if<ir::Access>(&op.attribute)) {
-    const bool unobserved_sum =
-        op.code == Opcode::atomic_add && ir::count_uses(function.body, op.result()) == 0;
+    const bool unobserved_sum = op.code == Opcode::atomic_add && access->update != ir::Update::exchange &&
+                                ir::count_uses(function.body, op.result()) == 0;
     if (access->own_position || unobserved_sum) touch.self_ordered_site = access->site;
     if (access->buffer != ir::kSharedMemory) {
       if (function.is_read_only(access->buffer)) return {};

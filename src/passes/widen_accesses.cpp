@@ -104,6 +104,8 @@ ValueId word_of(ir::Builder& builder, std::span<const ValueId> elements) {
                                                              ir::vector_of(element, 2));
     return builder.add({Opcode::bitcast, {whole}}, {Scalar::u32});
   }
+  if (is_float(element) && elements.size() == 4)
+    return builder.add({Opcode::pack, {elements.begin(), elements.end()}}, {Scalar::u32});
   ValueId word = builder.index(0, Scalar::u32);
   for (std::int64_t i = 0; i < std::ssize(elements); ++i) {
     const ValueId byte = builder.add(

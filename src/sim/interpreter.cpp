@@ -179,7 +179,8 @@ void Interpreter::start_loop(const ir::Op& op) {
 }
 
 void Interpreter::iterate(Frame frame, std::vector<Slot> carried) {
-  if (frame.counter >= frame.end) {
+  if (frame.counter >= frame.end || (frame.owner->get<ir::Loop>().is_conditional &&
+                                     uniform(carried.front().value, "a loop's condition") == 0)) {
     assign(frame.owner->results, std::move(carried));
     return;
   }

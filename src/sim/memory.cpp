@@ -18,8 +18,15 @@ static_assert(std::endian::native == std::endian::little, "numbers are copied as
 /// NaN in every float type that kernels compute in.
 constexpr std::byte kGarbage{0xFF};
 
-std::uint64_t sum(Scalar type, std::uint64_t a, std::uint64_t b) {
-  return ir::evaluate(Opcode::add, type, type, std::array{a, b});
+std::uint64_t updated(const ir::Op& op, Scalar type, std::uint64_t earlier, std::uint64_t value) {
+  constexpr std::array kCodes = {Opcode::add,     Opcode::minimum, Opcode::maximum,
+                                 Opcode::bit_and, Opcode::bit_or,  Opcode::bit_xor};
+  const ir::Update update = op.get<ir::Access>().update;
+  if (update == ir::Update::exchange) return value;
+  if (update == ir::Update::add || type != Scalar::f32)
+    return ir::evaluate(kCodes.at(static_cast<std::size_t>(update)), type, type, std::array{earlier, value});
+  const auto rank = [](std::uint64_t bits) { return bits ^ (bits >> 31 != 0 ? 0xFFFF'FFFF : 0x8000'0000); };
+  return (rank(value) < rank(earlier)) == (update == ir::Update::minimum) ? value : earlier;
 }
 
 /// Any byte but 0 is true.
@@ -36,7 +43,7 @@ std::uint64_t access_word(const ir::Op& op, void* address, Scalar type, std::uin
     return 0;
   }
   Word earlier = word.load();
-  while (!word.compare_exchange_weak(earlier, static_cast<Word>(sum(type, earlier, operand)))) {
+  while (!word.compare_exchange_weak(earlier, static_cast<Word>(updated(op, type, earlier, operand)))) {
   }
   return earlier;
 }
@@ -81,8 +88,10 @@ Number SharedMemory::access(const ir::Op& op, std::int64_t offset, Scalar type, 
   }
   const Number earlier = read(offset, type, op.result());
   if (op.code == Opcode::atomic_add) {
-    const Poison cause = earlier.poison ? earlier.poison : operand.poison;
-    write(offset, type, {sum(type, earlier.bits, operand.bits), spread(cause, type)});
+    const Poison cause = earlier.poison && op.get<ir::Access>().update != ir::Update::exchange
+                             ? earlier.poison
+                             : operand.poison;
+    write(offset, type, {updated(op, type, earlier.bits, operand.bits), spread(cause, type)});
   }
   return earlier;
 }

@@ -95,7 +95,10 @@ Target make_gfx950() {
                      mfma("mfma.f32.16x16x16bf16.1k", {Scalar::bf16}, 16, 16),
                      mfma("mfma.f32.16x16x16f16", {Scalar::f16}, 16, 16),
                      mfma("mfma.f32.32x32x16.bf16", {Scalar::bf16}, 32, 16),
-                     mfma("mfma.f32.32x32x16.f16", {Scalar::f16}, 32, 16)};
+                     mfma("mfma.f32.32x32x16.f16", {Scalar::f16}, 32, 16),
+                     mfma("mfma.i32.16x16x64.i8", {Scalar::i8}, 16, 64),
+                     mfma("mfma.i32.16x16x32.i8", {Scalar::i8}, 16, 32),
+                     mfma("mfma.i32.32x32x32.i8", {Scalar::i8}, 32, 32)};
   return target;
 }
 
@@ -113,7 +116,10 @@ Target make_gfx942() {
                      mfma("mfma.f32.16x16x16bf16.1k", {Scalar::bf16}, 16, 16),
                      mfma("mfma.f32.16x16x16f16", {Scalar::f16}, 16, 16),
                      mfma("mfma.f32.32x32x8bf16.1k", {Scalar::bf16}, 32, 8),
-                     mfma("mfma.f32.32x32x8f16", {Scalar::f16}, 32, 8)};
+                     mfma("mfma.f32.32x32x8f16", {Scalar::f16}, 32, 8),
+                     mfma_pair("mfma.i32.16x16x32.i8", Scalar::i8, 32),
+                     mfma("mfma.i32.16x16x32.i8", {Scalar::i8}, 16, 32),
+                     mfma("mfma.i32.32x32x16.i8", {Scalar::i8}, 32, 16)};
   return target;
 }
 

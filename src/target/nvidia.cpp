@@ -28,7 +28,7 @@ MatrixInstruction wgmma(const std::vector<Scalar>& types) {
                                 .max_columns = 256,
                                 .accumulator = fragment(kColumn, 2),
                                 .reads_shared = true,
-                                .short_sums = byte_size(types.front()) == 1};
+                                .short_sums = byte_size(types.front()) == 1 && is_float(types.front())};
   for (const Scalar type : types) instruction.operands.push_back({type, a});
   return instruction;
 }
@@ -48,7 +48,8 @@ Target make_sm_90a() {
       .shared_bytes = std::int64_t{227} * 1024,
       .shared_banks = 32,
       .max_access_bytes = 16,
-      .matrices = {wgmma({Scalar::bf16}), wgmma({Scalar::f16}), wgmma({Scalar::e4m3, Scalar::e5m2})},
+      .matrices = {wgmma({Scalar::bf16}), wgmma({Scalar::f16}), wgmma({Scalar::e4m3, Scalar::e5m2}),
+                   wgmma({Scalar::i8})},
       .copy_engine = {
           .max_rank = 5, .max_box_extent = 256, .global_alignment_bytes = 16, .shared_alignment_bytes = 128}};
 }

@@ -70,7 +70,7 @@ void lower_product(ThreadBuilder& builder, const ir::Op& op, const target::Matri
       ir::Op mfma{Opcode::mfma, {sums[part]}, {}, instruction};
       for (std::size_t i = 0; i < operands.size(); ++i)
         mfma.operands.push_back(operands[i].at(blocks[i % 2], step));
-      sums[part] = builder.add(std::move(mfma), ir::vector_of(Scalar::f32, width));
+      sums[part] = builder.add(std::move(mfma), ir::vector_of(function.type(op.result()).element, width));
     }
   }
   builder.define(op.result(), std::move(sums));

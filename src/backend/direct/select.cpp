@@ -81,9 +81,10 @@ class KernelSelector {
     const int count = word_count(selector_.type(body.arguments.front()));
     const Operands begin = bound(op.indices[0], count), end = bound(op.indices[1], count),
                    step = bound(op.indices[2], count);
-    const bool repeats = !op.get<ir::Loop>().is_tail;
+    const bool repeats = !op.get<ir::Loop>().is_tail, is_conditional = op.get<ir::Loop>().is_conditional;
     // A counter that nothing reads runs down, and its borrow ends the loop with no comparison.
-    const bool runs_down = repeats && count == 1 && !selector_.is_used(body.arguments.front());
+    const bool runs_down =
+        repeats && !is_conditional && count == 1 && !selector_.is_used(body.arguments.front());
     const Operands start =
         runs_down
             ? Operands{compute(out_, Alu::add, compute(out_, Alu::subtract, end[0], begin[0]), constant(~0U))}
@@ -98,7 +99,9 @@ class KernelSelector {
     select_block(body);
     out_.set_location(op.location);
     pass_on(body.ops.back().operands, places);
-    if (runs_down) {
+    if (is_conditional) {
+      out_.test(places.front());
+    } else if (runs_down) {
       out_.add(make("s_sub_u32", {counter, kScc}, {counter, step[0]}));
     } else if (repeats) {
       // Counters are not negative, so that one which steps past the largest signed number still compares
@@ -112,8 +115,8 @@ class KernelSelector {
 
     pass_on(op.operands, places);
     assign(counter, start);
-    if ((op.indices[1] - op.indices[0]).range().low <= 0) {
-      out_.test(compare(out_, Relation::less, true, begin, end));
+    if (is_conditional || (op.indices[1] - op.indices[0]).range().low <= 0) {
+      out_.test(is_conditional ? places.front() : compare(out_, Relation::less, true, begin, end));
       out_.add(branch_if(false, done));
     }
     out_.add(numbered("label", top));

@@ -29,6 +29,20 @@ constexpr auto kWidths = std::to_array<Widths>({
     {"dwordx4", "dwordx4", "b128", "b128"},
 });
 
+/// In the order of ir::Update. With no suffix, signed and unsigned numbers have an instruction each.
+struct UpdateNames {
+  const char *global, *shared, *shared_suffix;
+};
+constexpr auto kUpdates = std::to_array<UpdateNames>({
+    {"add", "add", "_u32"},
+    {"min", "min", ""},
+    {"max", "max", ""},
+    {"and", "and", "_b32"},
+    {"or", "or", "_b32"},
+    {"xor", "xor", "_b32"},
+    {"swap", "wrxchg", "_b32"},
+});
+
 const Widths& widths_of(int bytes) { return kWidths.at(std::countr_zero(static_cast<unsigned>(bytes))); }
 
 Operand in_either_file(Operand operand) {
@@ -152,14 +166,25 @@ class AccessSelector {
           std::string(cache_policy()) + " lds", {});
   }
 
+  std::string atomic_verb(const ir::Type& type, bool returns) const {
+    const auto& [global, shared, suffix] = kUpdates.at(static_cast<std::size_t>(access_.update));
+    const char* pair = type.width == 2 ? "pk_" : "";
+    const bool is_signed = is_signed_integer(type.element), orders = *suffix == 0;
+    const std::string floats = is_float(type.element) ? fmt::format("_{}", to_string(type.element)) : "";
+    if (!is_shared())
+      return fmt::format("atomic_{}{}{}{}", pair, !orders ? "" : is_signed ? "s" : "u", global, floats);
+    return fmt::format("{}{}{}{}", pair, shared, returns ? "_rtn" : "",
+                       !floats.empty() ? floats
+                       : !orders       ? suffix
+                       : is_signed     ? "_i32"
+                                       : "_u32");
+  }
+
   void atomic(const ir::Type& type) {
-    const bool returns = !op_.results.empty() && selector_.is_used(op_.result());
-    const std::string kind = is_float(type.element) ? fmt::format("_{}", to_string(type.element))
-                             : is_shared()          ? "_u32"
-                                                    : "";
-    const std::string verb =
-        fmt::format("{}{}add{}{}", is_shared() ? "" : "atomic_", type.width == 2 ? "pk_" : "",
-                    is_shared() && returns ? "_rtn" : "", kind);
+    // Shared memory has no exchange that gives nothing.
+    const bool returns = (!op_.results.empty() && selector_.is_used(op_.result())) ||
+                         (is_shared() && access_.update == ir::Update::exchange);
+    const std::string verb = atomic_verb(type, returns);
     const Operand data = out_.in_vector(selector_.word(op_.operands.front()));
     if (!returns) return issue(verb, address(), {}, {data}, "", mask());
     const Address place = address();

@@ -60,8 +60,10 @@ void print_loop(Writer& out, const ir::Op& op) {
   const Typed begin = out.index(op.indices[0], bits), end = out.index(op.indices[1], bits),
               step = out.index(op.indices[2], bits);
   const std::string top = out.new_label(), done = out.new_label();
-  out.line("br {}, label %{}, label %{}", out.compute("i1", "icmp slt {}, {}", begin.text(), end.name).text(),
-           top, done);
+  const bool is_conditional = op.get<ir::Loop>().is_conditional;
+  const Typed enters = is_conditional ? out.value(op.operands.front())
+                                      : out.compute("i1", "icmp slt {}, {}", begin.text(), end.name);
+  out.line("br {}, label %{}, label %{}", enters.text(), top, done);
   const Edge skipped = edge_from_here(out, op.operands);
   out.start_block(top);
   const std::size_t mark = out.mark();
@@ -70,8 +72,10 @@ void print_loop(Writer& out, const ir::Op& op) {
   const Typed next =
       out.compute(begin.type, "add {}, {}", out.value(body.arguments.front()).text(), step.name);
   // Counters are not negative, so that one which steps past the largest signed number still compares right.
-  const Typed more = op.get<ir::Loop>().is_tail ? Typed{"i1", "false"}
-                                                : out.compute("i1", "icmp ult {}, {}", next.text(), end.name);
+  const Typed more = is_conditional ? last.values.front()
+                     : op.get<ir::Loop>().is_tail
+                         ? Typed{"i1", "false"}
+                         : out.compute("i1", "icmp ult {}, {}", next.text(), end.name);
   out.line("br {}, label %{}, label %{}", more.text(), top, done);
   Edge entry = skipped, again = last;
   entry.values.insert(entry.values.begin(), begin);

@@ -18,6 +18,14 @@ constexpr int wait_counts(int vector_memory, int shared_memory) {
 }
 constexpr int kAnyVectorCount = 63, kAnySharedCount = 15;
 
+const char* update_name(ir::Update update, Scalar type) {
+  constexpr std::array kSigned = {"add", "min", "max", "and", "or", "xor", "xchg"},
+                       kUnsigned = {"add", "umin", "umax", "and", "or", "xor", "xchg"};
+  return is_float(type)
+             ? "fadd"
+             : (is_signed_integer(type) ? kSigned : kUnsigned).at(static_cast<std::size_t>(update));
+}
+
 class EffectPrinter {
  public:
   EffectPrinter(Writer& writer, const ir::Op& op) : out_(writer), op_(op) {}
@@ -132,10 +140,12 @@ class EffectPrinter {
     }
     if (op_.code == Opcode::atomic_add) {
       return out_.compute(type_name(type), "atomicrmw {} {}, {} syncscope(\"{}\") {}, {}{}",
-                          is_float(type.element) ? "fadd" : "add", pointer.text(), operand(0).text(),
+                          update_name(access.update, type.element), pointer.text(), operand(0).text(),
                           shared ? "workgroup" : "agent", access.synchronizes ? "acquire" : "monotonic", tail,
                           // As the buffer instructions do, this takes the memory for the GPU's own.
-                          op_.results.empty() ? ", !amdgpu.no.fine.grained.memory !{}" : "");
+                          op_.results.empty() || access.update != ir::Update::add
+                              ? ", !amdgpu.no.fine.grained.memory !{}"
+                              : "");
     }
     out_.line("store {}{}, {}, {}", mark, operand(0).text(), pointer.text(), tail);
     return {};
@@ -189,7 +199,7 @@ class EffectPrinter {
       const int words = out_.type(op_.operands[1]).width;
       const std::string type =
           byte_size(mfma.types[0]) == 1
-              ? "i64"
+              ? (words == 2 ? "i64" : "<4 x i32>")
               : type_name(ir::vector_of(name.ends_with(".1k") ? Scalar::u16 : mfma.types[0], 2 * words));
       for (Typed& argument : std::span(arguments).first(2))
         argument = out_.convert("bitcast", argument, type);

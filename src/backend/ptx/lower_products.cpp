@@ -90,7 +90,8 @@ int instruction_columns(const ir::Function& function, const ir::Op& product,
   const int unit =
       transposed ? operand.layout.swizzle_bytes / byte_size(operand.element) : matrix.column_unit;
   int n = matrix.max_columns;
-  while (columns % n != 0) n -= unit;
+  // Above 32 columns, the integer instructions have only multiples of 16.
+  while (columns % n != 0 || (operand.element == Scalar::i8 && n > 32 && n % 16 != 0)) n -= unit;
   return n;
 }
 
@@ -134,7 +135,7 @@ void lower_product(ThreadBuilder& builder, const ir::Op& op, const target::Matri
         wgmma.indices.push_back(operand_start(builder, a, corner));
       }
       wgmma.indices.push_back(operand_start(builder, b, corner));
-      sums[part] = builder.add(std::move(wgmma), ir::vector_of(Scalar::f32, width));
+      sums[part] = builder.add(std::move(wgmma), ir::vector_of(total.element, width));
     }
   }
   builder.add({Opcode::wgmma_commit});

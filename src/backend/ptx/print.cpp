@@ -24,15 +24,20 @@ void print_loop(Writer& out, const ir::Op& op, const ir::Op* wait) {
   const std::string counter = out.reg(body.arguments.front()), end = out.index(op.indices[1], bits),
                     step = out.index(op.indices[2], bits);
   const std::string top = out.new_label(), done = out.new_label(), more = out.temporary(1);
+  const auto heed_condition = [&] {
+    if (op.get<ir::Loop>().is_conditional) out.line("mov.pred {}, {}", more, out.reg(carried.front()));
+  };
   out.move(carried, op.operands);
   out.line("mov.b{} {}, {}", bits, counter, out.index(op.indices[0], bits));
   out.line("setp.lt.s{} {}, {}, {}", bits, more, counter, end);
+  heed_condition();
   out.line("@!{} bra.uni {}", more, done);
   out.raw(top + ":\n  .pragma \"nounroll\";\n");
   print_block(out, body, carried);
   out.line("add.s{0} {1}, {1}, {2}", bits, counter, step);
   // Counters are not negative, so that one which steps past the largest signed number still compares right.
   out.line("setp.lt.u{} {}, {}, {}", bits, more, counter, end);
+  heed_condition();
   out.line("@{} bra.uni {}", more, top);
   if (wait != nullptr) print_effect(out, *wait);
   out.raw(done + ":\n");

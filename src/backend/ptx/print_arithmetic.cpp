@@ -151,7 +151,17 @@ class ArithmeticPrinter {
 
   void cast(const std::string& name, Scalar to, const std::string& value, Scalar from) {
     const bool narrow_float = is_float(from) && from != Scalar::f32;
-    if (type_.width == 2) {
+    if (to == Scalar::e4m3) {
+      out_.line("mov.b32 {}, {}", out_.narrowed[op_.result()] = out_.temporary(32), value);
+      out_.line("cvt.rn.satfinite.e4m3x2.f32 {}, 0f00000000, {}", name, value);
+    } else if (to == Scalar::f32 && out_.widened.contains(op_.operands.front())) {
+      out_.line("mov.b32 {}, {}", name, out_.widened.at(op_.operands.front()));
+    } else if (to == Scalar::bf16 && from == Scalar::f32 && type_.width == 1) {
+      // The instruction for pairs has four times the throughput.
+      const std::string& word = out_.widened[op_.result()] = out_.temporary(32);
+      out_.line("cvt.rn.bf16x2.f32 {}, {}, 0f00000000", word, value);
+      out_.line("mov.b32 {{_, {}}}, {}", name, word);
+    } else if (type_.width == 2) {
       out_.line("cvt.rn{}.f32 {}, {}, {}", typed(to, 2), name, out_.registers(op_.operands.front())[1],
                 value);
     } else if (narrow_float && to != Scalar::f32) {
@@ -183,7 +193,20 @@ class ArithmeticPrinter {
     out_.line("selp.b64 {0}, 0, {0}, {1}", name, is_nan);
   }
 
+  /// The instruction converts two at once. ptxas drops the conversions of single ones that this leaves
+  /// unused.
+  void pack_narrowed() {
+    const std::array halves = {out_.temporary(16), out_.temporary(16)};
+    for (std::size_t i = 0; i < 2; ++i) {
+      out_.line("cvt.rn.satfinite.e4m3x2.f32 {}, {}, {}", halves[i],
+                out_.narrowed.at(op_.operands[2 * i + 1]), out_.narrowed.at(op_.operands[2 * i]));
+    }
+    out_.line("mov.b32 {}, {{{}, {}}}", result_, halves[0], halves[1]);
+  }
+
   void pack() {
+    if (std::ranges::all_of(op_.operands, [&](ir::ValueId byte) { return out_.narrowed.contains(byte); }))
+      return pack_narrowed();
     if (type_.width == 1) {
       const std::string byte = out_.temporary(32);
       out_.line("mov.b32 {}, 0", result_);
@@ -203,6 +226,11 @@ class ArithmeticPrinter {
     const std::uint64_t position = op_.get<ir::Bits>().value;
     if (bits_ == 32)
       return out_.line("mov.b32 {}, {}", result_, out_.registers(op_.operands.front())[position]);
+    if (type_.element == Scalar::bf16) {
+      out_.line("{}.b32 {}, {}, {}", position == 0 ? "shl" : "and",
+                out_.widened[op_.result()] = out_.temporary(32), operand(0),
+                position == 0 ? "16" : "0xffff0000");
+    }
     out_.line("mov.b32 {{{}, {}}}, {}", position == 0 ? result_ : "_", position == 0 ? "_" : result_,
               operand(0));
   }

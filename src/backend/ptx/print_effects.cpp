@@ -11,6 +11,17 @@ using ir::Opcode;
 
 constexpr int kWaveLanes = 32;
 
+std::string update_name(ir::Update update, const ir::Type& type) {
+  constexpr std::array kNames = {"add.u32", "min.u32", "max.u32", "and.b32", "or.b32", "xor.b32", "exch.b32"};
+  if (is_float(type.element)) {
+    return fmt::format("add{}.{}{}", type.element == Scalar::f32 ? "" : ".noftz", to_string(type.element),
+                       type.width == 2 ? "x2" : "");
+  }
+  if (type.element == Scalar::i32 && update == ir::Update::minimum) return "min.s32";
+  if (type.element == Scalar::i32 && update == ir::Update::maximum) return "max.s32";
+  return kNames.at(static_cast<std::size_t>(update));
+}
+
 class EffectPrinter {
  public:
   EffectPrinter(Writer& writer, const ir::Op& op) : out_(writer), op_(op), when_(writer.predicate(op)) {}
@@ -108,14 +119,11 @@ class EffectPrinter {
     if (access.peer != 0) memory += "::cluster";
     if (access.synchronizes) memory = ".acq_rel.gpu" + memory;
     if (op_.code == Opcode::atomic_add) {
-      const std::string kind =
-          is_float(type.element)
-              ? fmt::format("{}.{}", type.element == Scalar::f32 ? "" : ".noftz", to_string(type.element))
-              : ".u32";
-      if (op_.results.empty())
-        return out_.line("{}red{}.add{}{} [{}], {}", when_, memory, kind, type.width == 2 ? "x2" : "",
-                         address, out_.reg(value));
-      return out_.line("{}atom{}.add{} {}, [{}], {}", when_, memory, kind, out_.reg(value), address,
+      if (op_.results.empty() && access.update != ir::Update::exchange)
+        return out_.line("{}red{}.{} [{}], {}", when_, memory, update_name(access.update, type), address,
+                         out_.reg(value));
+      return out_.line("{}atom{}.{} {}, [{}], {}", when_, memory, update_name(access.update, type),
+                       op_.results.empty() ? out_.temporary(32) : out_.reg(value), address,
                        out_.reg(op_.operands.front()));
     }
     if (!in_shared && !access.is_volatile) {
@@ -201,6 +209,10 @@ class EffectPrinter {
     const int bytes = byte_size(wgmma.element);
     std::string transposed = a_in_registers ? "" : fmt::format(", {:d}", wgmma.a.transposed);
     transposed = bytes == 1 ? "" : fmt::format("{}, {:d}", transposed, wgmma.b.transposed);
+    if (wgmma.element == Scalar::i8) {
+      return out_.line("wgmma.mma_async.sync.aligned.m64n{}k32.s32.s8.s8 {}, {}, {}, {:d}", wgmma.n,
+                       out_.list(op_.result()), a, b, !wgmma.overwrites);
+    }
     out_.line("wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{} {}, {}, {}, {:d}, 1, 1{}", wgmma.n,
               32 / bytes, to_string(wgmma.element), to_string(wgmma.b_element.value_or(wgmma.element)),
               out_.list(op_.result()), a, b, !wgmma.overwrites, transposed);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -47,6 +48,10 @@ class Writer {
   std::string address(const Expr& expr, bool shared);
   /// "@predicate " for an operation with a mask.
   std::string predicate(const ir::Op& op) { return op.mask == ir::kNoValue ? "" : "@" + reg(op.mask) + " "; }
+
+  /// Registers of f32 that a later operation may take as a short cut, and that ptxas drops if none does: for
+  /// an e4m3 value the number that it was cast from, and for a bf16 value the same number.
+  std::map<ir::ValueId, std::string> narrowed, widened;
 
   /// The declarations of all registers, then the instructions.
   std::string finish() const;

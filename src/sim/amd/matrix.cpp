@@ -22,9 +22,11 @@ struct Shape {
 constexpr auto kShapes = std::to_array<Shape>({
     {"16x16x16", 16, 16},
     {"16x16x32", 16, 32},
+    {"16x16x64", 16, 64},
     {"16x16x128", 16, 128},
     {"32x32x8", 32, 8},
     {"32x32x16", 32, 16},
+    {"32x32x32", 32, 32},
     {"32x32x64", 32, 64},
 });
 
@@ -47,6 +49,7 @@ struct Product {
   Shape shape;
   std::array<Factor, 2> factors;
   Operand addend, result;
+  bool of_integers = false;
 
   void operator()(Wave& wave) const;
   void decode_factor(Wave& wave, const Factor& factor, Decoded& decoded) const;
@@ -117,7 +120,8 @@ void Product::operator()(Wave& wave) const {
       const bool poisoned = (old.poison | field(decoded[0].poisoned_rows, row, 1) |
                              field(decoded[1].poisoned_rows, column, 1)) != 0;
       const auto sum = static_cast<float>(sums[row * shape.side + column] + std::bit_cast<float>(old.bits));
-      words[i] = {std::bit_cast<std::uint32_t>(sum), poisoned ? ~0U : 0U};
+      const auto whole = of_integers ? static_cast<std::int32_t>(sums[row * shape.side + column]) : 0;
+      words[i] = {of_integers ? old.bits + whole : std::bit_cast<std::uint32_t>(sum), poisoned ? ~0U : 0U};
     }
     for (int i = 0; i < result.count; ++i) wave.set_word(result.first + i, lane, words[i]);
   }
@@ -134,13 +138,14 @@ Type selected_type(std::int64_t code) {
 Action bind_matrix(Instruction& instruction, const Chip& chip) {
   std::string_view name = instruction.name;
   const bool scaled = consume(name, "v_mfma_scale_f32_");
-  if (!scaled && !consume(name, "v_mfma_f32_")) return {};
+  const bool of_integers = consume(name, "v_mfma_i32_");
+  if (!scaled && !of_integers && !consume(name, "v_mfma_f32_")) return {};
   const std::vector<std::string> words = split(name, '_');
   const auto* shape = std::ranges::find(kShapes, words[0], &Shape::name);
   if (shape == kShapes.end() || words.size() < 2 || words[1] == "xf32") return {};
 
   instruction.unit = Unit::matrix;
-  Product product = {*shape};
+  Product product = {.shape = *shape, .of_integers = of_integers};
   product.result = instruction.write(instruction.operand(0));
   product.addend =
       resolve_constant(instruction.read(instruction.operand(3), Use::Role::accumulator), parse_type("f32"));
@@ -160,7 +165,8 @@ Action bind_matrix(Instruction& instruction, const Chip& chip) {
     }
     factor.scale_byte = field(low, i, 1) + 2 * field(high, i, 1);
     for (int code = 0; factor.type.bits <= 8 && code < 1 << factor.type.bits; ++code) {
-      factor.values.push_back(decode(factor.type, code, {.fnuz = chip.fnuz}));
+      factor.values.push_back(of_integers ? static_cast<std::int8_t>(code)
+                                          : decode(factor.type, code, {.fnuz = chip.fnuz}));
     }
     slow = slow || (selects_types && factor.type.bits == 8);
   }

@@ -2,13 +2,28 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <array>
 
 #include "sim/arithmetic.h"
 
 namespace swell::sim::cpu {
 namespace {
 
-using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+/// One matrix of a batch. Unsigned integers wrap.
+template <class Number>
+void multiply(const Elements& left, const Elements& right, Elements& result, std::int64_t batch,
+              const std::array<std::int64_t, 3>& sizes, std::int64_t count) {
+  using Matrix = Eigen::Matrix<Number, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  const auto [rows, columns, depth] = sizes;
+  const Eigen::Map<const Matrix> x(left.words<Number>() + batch * rows * depth, rows, depth);
+  const Eigen::Map<const Matrix> y(right.words<Number>() + batch * columns * depth, columns, depth);
+  Eigen::Map<Matrix> z(result.words<Number>() + batch * rows * columns, rows, columns);
+  if constexpr (std::is_integral_v<Number>) {
+    z = x.leftCols(count).lazyProduct(y.leftCols(count).transpose());
+  } else {
+    z.noalias() = x.leftCols(count) * y.leftCols(count).transpose();
+  }
+}
 
 Axes joined(Axes first, const Axes& second, const Axes& third) {
   first.insert(first.end(), second.begin(), second.end());
@@ -43,16 +58,15 @@ Value sum_products(const Value& a, const Value& b, const ir::Axis& summed, std::
       column_axes.push_back(axis);
     }
   }
-  const Value left = expand(cast(a, f32), joined(batch_axes, row_axes, {summed}));
-  const Value right = expand(cast(b, f32), joined(batch_axes, column_axes, {summed}));
-  auto result = std::make_shared<Elements>(f32, joined(batch_axes, row_axes, column_axes));
+  const Scalar type = is_float(a->type()) ? f32 : i32;
+  const Value left = expand(cast(a, type), joined(batch_axes, row_axes, {summed}));
+  const Value right = expand(cast(b, type), joined(batch_axes, column_axes, {summed}));
+  auto result = std::make_shared<Elements>(type, joined(batch_axes, row_axes, column_axes));
 
   const std::int64_t rows = volume(row_axes), columns = volume(column_axes), depth = summed.extent;
   for (std::int64_t batch = 0; batch < volume(batch_axes); ++batch) {
-    const Eigen::Map<const Matrix> x(left->words<float>() + batch * rows * depth, rows, depth);
-    const Eigen::Map<const Matrix> y(right->words<float>() + batch * columns * depth, columns, depth);
-    Eigen::Map<Matrix> z(result->words<float>() + batch * rows * columns, rows, columns);
-    z.noalias() = x.leftCols(count) * y.leftCols(count).transpose();
+    (type == f32 ? multiply<float> : multiply<std::uint32_t>)(*left, *right, *result, batch,
+                                                              {rows, columns, depth}, count);
   }
 
   if (left->has_poison() || right->has_poison()) {

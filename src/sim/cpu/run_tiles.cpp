@@ -109,7 +109,7 @@ class Workgroup {
     for (const Value& factor : {a.factor, b.factor}) {
       if (factor) sum = apply(Opcode::multiply, f32, {sum, factor}, axes);
     }
-    interpreter_.define(apply(Opcode::add, f32, {sum, interpreter_.get(op.operands[2])}, axes));
+    interpreter_.define(apply(Opcode::add, sum->type(), {sum, interpreter_.get(op.operands[2])}, axes));
   }
 
   void view(const ir::Op& op) {

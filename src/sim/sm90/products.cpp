@@ -72,6 +72,7 @@ struct Operand {
 float widen(Scalar element, std::uint16_t bits) {
   if (element == bf16) return bf16_to_f32(bits);
   if (element == f16) return f16_to_f32(bits);
+  if (element == Scalar::i8) return static_cast<std::int8_t>(bits);
   static const auto kBytes = [] {
     std::array<std::array<float, 2>, 256> table{};
     for (std::size_t byte = 0; byte < table.size(); ++byte) {
@@ -167,11 +168,13 @@ void finish(const Step& step, const PendingProduct& product) {
   const Operand a = product.a ? read_registers(*product.a, op.get<ir::Wgmma>().element)
                               : read_shared(shared, a_of(product, step.wave), op);
   const Operand b = read_shared(shared, b_of(product), op);
-  if (byte_size(op.get<ir::Wgmma>().element) == 1) return finish_short(product, a, b);
+  const Scalar type = op.get<ir::Wgmma>().element, sum_type = product.result->type();
+  if (byte_size(type) == 1 && is_float(type)) return finish_short(product, a, b);
 
+  // The sums of 32 products of i8 are exact in f32.
   std::vector<float> sums(std::int64_t{kWaveRows} * columns);
   for (int row = 0; row < kWaveRows; ++row) {
-    for (int k = 0; k < depth_of(bf16); ++k) {
+    for (int k = 0; k < depth_of(type); ++k) {
       const float factor = a.numbers[k * kWaveRows + row];
       for (int column = 0; column < columns; ++column) {
         sums[row * columns + column] += factor * b.numbers[k * columns + column];
@@ -179,18 +182,20 @@ void finish(const Step& step, const PendingProduct& product) {
     }
   }
 
-  const auto addend = make_registers(f32, columns / 2);
+  const auto addend = make_registers(sum_type, columns / 2);
   for (int element = 0; element < columns / 2; ++element) {
     for (int lane = 0; lane < kLanes; ++lane) {
       const auto [row, column] = place_of(lane, element);
       const int i = element * kLanes + lane;
-      addend->set_bits(i, std::bit_cast<std::uint32_t>(sums[row * columns + column]));
+      const float sum = sums[row * columns + column];
+      addend->set_bits(i, sum_type == f32 ? std::bit_cast<std::uint32_t>(sum)
+                                          : static_cast<std::uint32_t>(static_cast<std::int32_t>(sum)));
       addend->add_poison(i, a.poison[row] ? a.poison[row] : b.poison[column]);
     }
   }
   *product.result = op.get<ir::Wgmma>().overwrites
                         ? std::move(*addend)
-                        : compute(ir::Opcode::add, f32, {addend, product.accumulator}, addend->axes());
+                        : compute(ir::Opcode::add, sum_type, {addend, product.accumulator}, addend->axes());
 }
 
 void start_reading(const Step& step, const SharedOperand& operand, const Touch& touch) {
@@ -241,8 +246,10 @@ void wgmma(const Step& step) {
   const Scalar b_element = shape.b_element.value_or(shape.element);
   const bool is_short = is_byte(shape.element);
   ensure(shape.n >= 8 && shape.n <= kMostColumns && shape.n % 8 == 0 &&
-             (is_short ? is_byte(b_element) && !shape.a.transposed && !shape.b.transposed
-                       : (shape.element == bf16 || shape.element == f16) && b_element == shape.element) &&
+             (shape.element == Scalar::i8 ? b_element == Scalar::i8 && !shape.a.transposed &&
+                                                !shape.b.transposed && (shape.n <= 32 || shape.n % 16 == 0)
+              : is_short ? is_byte(b_element) && !shape.a.transposed && !shape.b.transposed
+                         : (shape.element == bf16 || shape.element == f16) && b_element == shape.element) &&
              step.type(op.operands[0]).width == shape.n / 2 && op.indices.size() == (a_in_registers ? 1 : 2),
          "no wgmma has this form");
   Interpreter& interpreter = step.wave.interpreter;
@@ -257,7 +264,7 @@ void wgmma(const Step& step) {
                          .a_address = a_in_registers ? 0 : address(op.indices.front()),
                          .b_address = address(op.indices.back()),
                          .writers = fenced_writers(step),
-                         .result = make_registers(f32, shape.n / 2)};
+                         .result = make_registers(shape.element == Scalar::i8 ? i32 : f32, shape.n / 2)};
   ensure(!a_in_registers || (product.a->size() == 4L * kLanes && byte_size(product.a->type()) == 4),
          "wgmma takes a in four 32-bit registers");
   run_jointly(step, {product.a_address, product.b_address});
