@@ -5,7 +5,12 @@
 namespace swell::kernels {
 
 // clang-format off
+Definition quantize_definition();
+Definition pack_definition();
+Definition rms_norm_definition();
+Definition layer_norm_definition();
 Definition softmax_definition();
+Definition rope_definition();
 
 // Mixtures of experts.
 Definition grouped_gemm_definition();
@@ -20,7 +25,12 @@ Definition conv2d_definition();
 
 const std::vector<Definition>& definitions() {
   static const std::vector<Definition> kAll = {
+      quantize_definition(),
+      pack_definition(),
+      rms_norm_definition(),
+      layer_norm_definition(),
       softmax_definition(),
+      rope_definition(),
 
       // Mixtures of experts.
       grouped_gemm_definition(),

@@ -126,7 +126,8 @@ struct Operator::Data {
         tensors.push_back(tensor);
       }
       compiled.steps.push_back(
-          {kernel, names, tensors, Launcher(device, names, [kernel](const Arguments&) { return kernel; })});
+          {kernel, names, tensors,
+           Launcher(device, names, [own = CompiledKernel(kernel)](const Arguments&) { return own; })});
     }
     for (const auto& [name, tensor] : arguments) {
       const bool is_output =

@@ -14,7 +14,8 @@ namespace swell {
 /// Gives the bytes that `quantize` gives on the host.
 class Quantizer {
  public:
-  /// Row-major mxfp4 and mxfp8, and e4m3 with the scaling `row` or `row_block128`.
+  /// The MX formats and 8-bit floats, in every layout but sm90_native and sm90_native_fp8, which do not hold
+  /// all numbers.
   static bool supports(const Packing& packing);
 
   Quantizer(const Device& device, const Packing& packing, ScaleRule rule = ScaleRule::floor);

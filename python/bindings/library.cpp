@@ -68,26 +68,6 @@ struct GemmCaller {
   PerDevice<Gemm> gemms;
 };
 
-struct QuantizeCaller {
-  QuantizeCaller(nb::handle names, std::string_view rule_name)
-      : packing(packing_of(names)), rule(parse_scale_rule(rule_name)) {}
-
-  void call(nb::handle x_value, nb::handle result_value, nb::handle device_name) {
-    Borrowed borrowed;
-    TensorView x = borrowed.tensor(x_value, "x");
-    flatten_batch(x, "x");
-    const TensorView result = borrowed.tensor(result_value, "result");
-    const Quantizer& quantizer = quantizers.get(borrowed.device(device_name), packing, rule);
-    const Stream stream = borrowed.stream({});
-    const nb::gil_scoped_release unlocked;
-    quantizer.launch(x.parts.at(0), result, stream);
-  }
-
-  Packing packing;
-  ScaleRule rule;
-  PerDevice<Quantizer> quantizers;
-};
-
 void dequantize_on_device(nb::handle matrix_value, nb::handle result_value) {
   static auto& dequantizers = *new PerDevice<Dequantizer>;
   Borrowed borrowed;
@@ -123,10 +103,6 @@ void bind_library(nb::module_& module) {
       .def(nb::init<const Names&>())
       .def("call", &GemmCaller::call, "a"_a.none(), "b"_a.none(), "bias"_a.none(), "c"_a, "device"_a.none(),
            "to_warm_up"_a);
-  nb::class_<QuantizeCaller>(module, "Quantizer")
-      .def(nb::init<nb::handle, std::string_view>())
-      .def_static("supports", [](nb::handle packing) { return Quantizer::supports(packing_of(packing)); })
-      .def("call", &QuantizeCaller::call, "x"_a, "result"_a, "device"_a.none());
   module.def("dequantize_on_device", dequantize_on_device);
   module.def("open_device", [](const std::string& name) {
     const Device& device = device_named(name);

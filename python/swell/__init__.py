@@ -20,8 +20,6 @@ from ._compile import (
     compile as compile,
     jit as jit,
 )
-from ._control import branch as branch, iterate as iterate, repeat as repeat, when as when
-from ._convolution import conv2d as conv2d
 from ._control import (
     branch as branch,
     iterate as iterate,
@@ -29,6 +27,7 @@ from ._control import (
     repeat_while as repeat_while,
     when as when,
 )
+from ._convolution import conv2d as conv2d
 from ._errors import Error as Error, Fault as Fault, InputError as InputError, InternalError as InternalError
 from ._functions import (
     ceil as ceil,
@@ -101,7 +100,7 @@ from ._quantize import (
     wrap as wrap,
 )
 from ._ranking import arg_max as arg_max, arg_min as arg_min, prefix_sum as prefix_sum, top_k as top_k
-from ._rows import softmax as softmax
+from ._rows import layer_norm as layer_norm, rms_norm as rms_norm, rope as rope, softmax as softmax
 from ._schedule import Schedule as Schedule, Work as Work
 from ._tensors import (
     atomic_add as atomic_add,

@@ -112,4 +112,4 @@ def call(
         return call_now(name, given, outputs, settings_text(settings), device)
     from . import _library_operators
 
-    return _library_operators.call(name, given, arrays, outputs, settings_text(settings), device)
+    return _library_operators.call(name, given, arrays, outputs, settings, device)

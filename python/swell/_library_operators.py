@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from . import _core
-from ._library import Output, allocate, call_now
+from ._library import Output, allocate, call_now, settings_text
 from ._matrix import PackedMatrix, Packing, part_shapes
 from ._operators import apart, is_traced
 
@@ -47,6 +47,15 @@ def _flat(values: Sequence[Any]) -> list[Tensor]:
     return [part for each in values for part in (each.parts if isinstance(each, PackedMatrix) else [each])]
 
 
+def _constant(value: Any) -> Any:
+    """A setting goes into the kernel's code, so a graph must not keep it symbolic."""
+    if not torch.compiler.is_compiling() or not isinstance(
+        value, int | float | torch.SymInt | torch.SymFloat
+    ):
+        return value
+    return torch.fx.experimental.symbolic_shapes.guard_scalar(value)
+
+
 def _define(name: str) -> Any:
     @torch.library.custom_op(f"swell::{name}", mutates_args=())
     def operator(
@@ -66,8 +75,8 @@ def _define(name: str) -> Any:
     return operator
 
 
-# `swell::quantize` has a plainer signature of its own.
-_OPERATORS = {name: _define(name) for name in _core.Operator.names() if name != "quantize"}
+# These two have plainer signatures of their own.
+_OPERATORS = {name: _define(name) for name in _core.Operator.names() if name not in ("quantize", "pack")}
 
 
 def call(
@@ -75,7 +84,7 @@ def call(
     inputs: Mapping[str, Any],
     arrays: Sequence[Any],
     outputs: Sequence[Output],
-    settings: str,
+    settings: Mapping[str, Any],
     device: str | None,
 ) -> list[Any]:
     """`arrays` has each input's first. A call that nothing traces goes past the dispatcher."""
@@ -87,7 +96,8 @@ def call(
             if isinstance(each.out, Tensor):
                 # Autograd must learn that a tensor which it has saved is no longer the same.
                 torch.autograd.graph.increment_version(each.out)
-        return call_now(name, inputs, outputs, settings, device)
+        return call_now(name, inputs, outputs, settings_text(settings), device)
+    text = settings_text({key: _constant(value) for key, value in settings.items()})
     tensors, words, sizes = [], [], []
     for key, value in inputs.items():
         parts, packing, shape = apart(value, key)
@@ -97,9 +107,7 @@ def call(
     for each in outputs:
         sizes += list(each.shape)
     wanted = " ".join([_word(each.name, each.type, each.shape) for each in outputs])
-    results = _grouped(
-        outputs, _OPERATORS[name](tensors, " ".join(words), wanted, sizes, settings, device or "")
-    )
+    results = _grouped(outputs, _OPERATORS[name](tensors, " ".join(words), wanted, sizes, text, device or ""))
     return [
         result if each.out is None else each.out.copy_(result)
         for each, result in zip(outputs, results, strict=True)

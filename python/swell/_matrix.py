@@ -118,10 +118,28 @@ class PackedMatrix:
         return (*self._operand[:2], tuple(_arrays.on_host(part) for part in self.parts))
 
     def _laid_out(self, packing: Packing, is_final: bool = False) -> "PackedMatrix":
-        """Packing is the host's work, so a GPU's matrix goes there and back."""
+        """Where no kernel makes the layout, a GPU's matrix goes to the host and back."""
         if packing == self.packing:
             return PackedMatrix(packing, self.shape, self.parts, is_final)
+        if _arrays.on_gpu(self.data) and (parts := self._packed_by_kernel(packing)):
+            return PackedMatrix(packing, self.shape, parts, is_final)
         return adopt_matrix(_core.pack(self._host_operand(), packing), self.device, self.shape, is_final)
+
+    def _packed_by_kernel(self, packing: Packing, device: str | None = None) -> tuple[Array, ...] | None:
+        from ._library import operator_for
+
+        if not self.packing.is_row_major or self.data.itemsize != 1 or packing.layout == "sm90_native_fp8":
+            return None
+        shape = self._operand[1]
+        parts = tuple(
+            [_arrays.empty(self.data, size, type) for type, size in _core.part_specs(packing, *shape)]
+        )
+        outputs: dict[str, Any] = {"y": (packing, shape, parts)}
+        if packing.layout == "sm90_native":
+            outputs["unfit"] = _arrays.empty(self.data, (1,), "i32")
+        kernel = operator_for("pack", f"layout={packing.layout};scale_layout={packing.scale_layout}")
+        kernel.call({"x": self._operand}, outputs, device)
+        return None if "unfit" in outputs and outputs["unfit"].item() else parts
 
     def _row_major(self) -> "PackedMatrix":
         return self._laid_out(Packing(self.format, scaling=self.packing.scaling))

@@ -14,7 +14,7 @@ from torch import Tensor
 from . import _arrays, _core
 from ._errors import InputError
 from ._gemm import gemm_for
-from ._matrix import PackedMatrix, Packing, row_major_parts
+from ._matrix import PackedMatrix, Packing, part_shapes
 from ._quantize import dequantize_now, packing_named, quantize_now
 
 _TYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}
@@ -172,20 +172,20 @@ def gemm(a: Any, w: Any, bias: Any, out: Any, type: str, settings: str, device: 
 
 
 @torch.library.custom_op("swell::quantize", mutates_args=())
-def _quantize(x: Tensor, packing: str, rule: str) -> list[Tensor]:
-    return list(quantize_now(x, _packing(packing), rule).parts)
+def _quantize(x: Tensor, packing: str, rule: str, device: str = "") -> list[Tensor]:
+    return list(quantize_now(x, _packing(packing), rule, device or None).parts)
 
 
 @_quantize.register_fake
-def _(x: Tensor, packing: str, rule: str) -> list[Tensor]:
-    parts = row_major_parts(_packing(packing), math.prod(x.shape[:-1]), x.shape[-1])
+def _(x: Tensor, packing: str, rule: str, device: str = "") -> list[Tensor]:
+    parts = part_shapes(_packing(packing), math.prod(x.shape[:-1]), x.shape[-1])
     return [_arrays.empty(x, shape, type) for type, shape in parts]
 
 
-def quantize(x: Tensor, packing: Packing, rule: str) -> PackedMatrix:
+def quantize(x: Tensor, packing: Packing, rule: str, device: str | None) -> PackedMatrix:
     if is_traced(x):
-        return PackedMatrix(packing, x.shape, _quantize(x.detach(), _word(packing), rule))
-    return quantize_now(x, packing, rule)
+        return PackedMatrix(packing, x.shape, _quantize(x.detach(), _word(packing), rule, device or ""))
+    return quantize_now(x, packing, rule, device)
 
 
 @torch.library.custom_op("swell::dequantize", mutates_args=())

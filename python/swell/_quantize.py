@@ -9,6 +9,7 @@ from typing import Any
 from . import _arrays, _core
 from ._arrays import Array
 from ._errors import InputError
+from ._library import operator_for, settings_text
 from ._matrix import (
     FP8_FORMATS,
     MX_BLOCK,
@@ -16,46 +17,75 @@ from ._matrix import (
     PackedMatrix,
     Packing,
     adopt_matrix,
+    part_shapes,
     require_matrix,
     row_major_parts,
 )
 
+_FOR_SOME_NUMBERS = ("sm90_native", "sm90_native_fp8")
+
+
+def packing_of(x: Array, format: str, scaling: str | None, layout: str, scale_layout: str) -> Packing:
+    """What a quantizer's arguments ask for."""
+    if x.ndim == 0:
+        raise InputError("'x' must have at least one axis")
+    if format in MX_FORMATS and x.shape[-1] % MX_BLOCK != 0:
+        raise InputError(f"'x' has rows of {x.shape[-1]}, and {format} needs a multiple of 32; pad them")
+    if layout in _FOR_SOME_NUMBERS or layout == "native":
+        raise InputError(f"whether the layout {layout} holds a matrix depends on its numbers; use swell.pack")
+    if scale_layout != "row_major" and (format not in MX_FORMATS or layout.startswith("sm90")):
+        raise InputError("only MX scales that are an array of their own can be shuffled")
+    return Packing(format, layout, scale_layout, scaling or ("row" if format in FP8_FORMATS else "none"))
+
 
 @functools.cache
-def _device_quantizer(packing: Packing, rule: str) -> _core.Quantizer | None:
-    return _core.Quantizer(packing, rule) if _core.Quantizer.supports(packing) else None
+def _quantizer(packing: Packing, rule: str) -> _core.Operator | None:
+    if packing.format not in MX_FORMATS + FP8_FORMATS:
+        return None
+    return operator_for("quantize", settings_text(packing._asdict() | {"scale_rule": rule}))
 
 
-def quantize_now(x: Array, packing: Packing, rule: str) -> PackedMatrix:
+def quantize_now(x: Array, packing: Packing, rule: str, device: str | None = None) -> PackedMatrix:
     """`quantize` with its arguments checked, and past PyTorch's dispatcher."""
     rows, columns = math.prod(x.shape[:-1]), x.shape[-1]
-    quantizer = _device_quantizer(packing, rule) if _arrays.on_gpu(x) and x.element_size() < 8 else None
+    quantizer = _quantizer(packing, rule) if (device or _arrays.on_gpu(x)) and x.itemsize < 8 else None
     if quantizer is None:
-        given = _core.quantize(_arrays.on_host(x).reshape(rows, columns), packing, rule)
-        return adopt_matrix(given, _arrays.device_of(x), x.shape)
-    parts = [_arrays.empty(x, shape, type) for type, shape in row_major_parts(packing, rows, columns)]
-    result = PackedMatrix(packing, x.shape, parts)
-    quantizer.call(x if x.ndim == 2 else x.contiguous(), result._operand, None)
-    return result
+        if device:
+            raise InputError(f"no kernel quantizes {x.dtype} to {packing.format}; leave the device out")
+        row_major = Packing(packing.format, scaling=packing.scaling)
+        given = _core.quantize(_arrays.on_host(x).reshape(rows, columns), row_major, rule)
+        return adopt_matrix(given, _arrays.device_of(x), x.shape)._laid_out(packing)
+    parts = tuple([_arrays.empty(x, shape, type) for type, shape in part_shapes(packing, rows, columns)])
+    matrix = x if x.ndim == 2 else x.reshape(rows, columns)
+    quantizer.call({"x": matrix}, {"y": (packing, (rows, columns), parts)}, device)
+    return PackedMatrix(packing, x.shape, parts)
 
 
-def quantize(x: Array, format: str, scaling: str | None = None, scale_rule: str = "floor") -> PackedMatrix:
-    """Rounds a float array [..., K] to a row-major matrix in `format`, on the array's device.
+def quantize(
+    x: Array,
+    format: str,
+    scaling: str | None = None,
+    scale_rule: str = "floor",
+    *,
+    layout: str = "row_major",
+    scale_layout: str = "row_major",
+    device: str | None = None,
+) -> PackedMatrix:
+    """Rounds a float array [..., K] to a matrix in `format`, on the array's device.
 
     `scaling` is for 8-bit floats: "row" (the default), "tensor", "row_block128", "block128" or "none".
-    `scale_rule` is for the MX formats: "floor", "rceil" or "even".
+    `scale_rule` is for the MX formats: "floor", "rceil" or "even". For an array on the host, `device`
+    can name a device whose kernel then does the work.
     """
     _arrays.require_array(x, "x")
     if x.ndim == 0 or _arrays.type_name(x.dtype, "x") not in ("f16", "bf16", "f32", "f64"):
         raise InputError(f"'x' must be an array of wide floats, but is {x.dtype} {tuple(x.shape)}")
-    if format in MX_FORMATS and x.shape[-1] % MX_BLOCK != 0:
-        raise InputError(f"'x' has rows of {x.shape[-1]}, and {format} needs a multiple of 32; pad them")
-    packing = Packing(format, scaling=scaling or ("row" if format in FP8_FORMATS else "none"))
+    packing = packing_of(x, format, scaling, layout, scale_layout)
     if not _arrays.is_torch(x):
-        return quantize_now(x, packing, scale_rule)
+        return quantize_now(x, packing, scale_rule, device)
     from . import _operators
 
-    return _operators.quantize(x, packing, scale_rule)
+    return _operators.quantize(x, packing, scale_rule, device)
 
 
 def dequantize_now(matrix: PackedMatrix, type: str) -> Array:

@@ -36,6 +36,9 @@ TEST(List, NamesKernelsThatCompileWithNoShapeAndNoSetting) {
   ASSERT_FALSE(kernels.empty());
   for (const nlohmann::json& kernel : kernels) {
     EXPECT_THAT(output_of({"compile", kernel.at("name"), "--target", "sm_90a"}), HasSubstr(".target sm_90a"));
+    if (!amdgpu::has_toolchain() || kernel.at("name") == "gemm") continue;
+    for (const char* chip : {"gfx950", "gfx942"})
+      EXPECT_THAT(output_of({"compile", kernel.at("name"), "--target", chip}), HasSubstr(chip));
   }
 }
 

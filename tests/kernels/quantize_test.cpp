@@ -87,11 +87,11 @@ TEST_P(DeviceQuantize, DecodesEachLayout) {
 
 TEST(Quantizer, RefusesWhatItCannotWrite) {
   const Device cpu = Device::open("cpu");
-  EXPECT_THAT(test::error_of([&] { Quantizer(cpu, {Format::e5m2}); }), testing::HasSubstr("on the host"));
+  EXPECT_THAT(test::error_of([&] { Quantizer(cpu, {Format::f16}); }), testing::HasSubstr("on the host"));
   const PackedMatrix result = quantize(Array(f32, {2, 32}).view(), Format::mxfp4);
   EXPECT_THAT(
       test::error_of([&] { Quantizer(cpu, {Format::mxfp4}).launch(Array(f32, {2, 64}).view(), result); }),
-      testing::HasSubstr("needs u8 data of shape [2, 32]"));
+      testing::HasSubstr("the first u8 [2, 32]"));
 }
 
 }  // namespace
