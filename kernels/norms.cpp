@@ -1,5 +1,8 @@
 // rms_norm, layer_norm and softmax.
 
+#include <limits>
+#include <numbers>
+
 #include "rows.h"
 
 namespace swell::kernels {
@@ -26,8 +29,9 @@ Row::Values normalized(KernelBuilder& kernel, const Row& row, const Call& call, 
   const Row::Values weight = call.has("weight") ? input(kernel, row, call, "weight") : nullptr;
   const Row::Values bias = call.has("bias") ? input(kernel, row, call, "bias") : nullptr;
   return [=](int phase) {
-    const Tile y = weight ? x(phase) * factor * weight(phase) : x(phase) * factor;
-    return bias ? y + bias(phase) : y;
+    const Tile y = x(phase) * factor;
+    if (weight && bias) return fma(y, weight(phase), bias(phase));
+    return weight ? y * weight(phase) : bias ? y + bias(phase) : y;
   };
 }
 
@@ -41,11 +45,29 @@ Row::Values layer_norm(KernelBuilder& kernel, const Row& row, const Call& call) 
   return normalized(kernel, row, call, [=](int phase) { return x(phase) - mean; });
 }
 
+Tile decayed(const Tile& value, const Tile& peak) {
+  return exp2_normal((value - peak) * std::numbers::log2e);
+}
+
+/// The largest number and the sum of the weights, in one walk: each step scales down the sum so far.
+Tiles running_peak_and_sum(const Row& row, const Row::Values& x) {
+  const Dim M("M");
+  const Row step({row.shape().group, row.shape().phases});
+  // A finite start keeps steps of only -inf from giving NaN.
+  const Tiles start = {full(f32, {M}, std::numeric_limits<float>::lowest()), zeros(f32, {M})};
+  return iterate(row.dims()[1], start, [&](const Tiles& so_far) {
+    const Row::Values own = step.kept(x);
+    const Tile peak = maximum(so_far[0], step.max(own));
+    const Tile sum = step.sum([&](int phase) { return decayed(own(phase), peak); });
+    return Tiles{peak, so_far[1] * decayed(so_far[0], peak) + sum};
+  });
+}
+
 Row::Values softmax(KernelBuilder& kernel, const Row& row, const Call& call) {
   const Row::Values x = input(kernel, row, call, "x");
-  const Tile peak = row.max(x);
-  const Row::Values weights = row.kept([=](int phase) { return exp(x(phase) - peak); });
-  const Tile factor = 1 / row.sum(weights);
+  const Tiles found = row.shape().walks ? running_peak_and_sum(row, x) : Tiles{row.max(x)};
+  const Row::Values weights = row.kept([=](int phase) { return decayed(x(phase), found[0]); });
+  const Tile factor = 1 / (row.shape().walks ? found[1] : row.sum(weights));
   return [=](int phase) { return weights(phase) * factor; };
 }
 

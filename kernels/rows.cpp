@@ -8,11 +8,10 @@
 namespace swell::kernels {
 namespace {
 
-/// A thread takes 8 neighbours at a time, and has about this many elements in flight.
-constexpr std::int64_t kRun = 8, kThreadElements = 32;
-constexpr std::int64_t kFewestThreads = 128, kMostThreads = 1024;
-/// The columns of a tile that need not hold a whole row, and of one step of a row that is too long to hold.
-constexpr std::int64_t kLooseColumns = 1024, kStepColumns = 16384;
+/// A thread takes this many neighbours at a time.
+constexpr std::int64_t kRun = 8;
+/// The longest row that a workgroup holds, and the columns of a tile that need not hold a whole one.
+constexpr std::int64_t kMostColumns = 32768, kLooseColumns = 8192;
 constexpr std::int64_t kFp8Block = 128;
 
 std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
@@ -27,17 +26,20 @@ struct Tiling {
 /// It depends on no batch size, so neither do the results.
 Tiling tiling_for(const Call& call, const RowShape& shape, std::int64_t columns, bool holds_rows,
                   bool in_squares) {
-  const std::int64_t lanes = call.target.starts_with("gfx") ? 64 : 32;
+  const bool is_amd = call.target.starts_with("gfx");
+  // Each thread's elements are its loads in flight. With more than these, too few workgroups fit on a
+  // processor.
+  const std::int64_t lanes = is_amd ? 64 : 32, thread_elements = is_amd ? 32 : 64;
   columns = std::max({columns, shape.group, kRun});
   Tiling tiling{};
   if (in_squares) {
-    tiling = {kFp8Block, kFp8Block, kFp8Block * kFp8Block / kThreadElements / lanes};
+    tiling = {kFp8Block, kFp8Block, kFp8Block * kFp8Block / thread_elements / lanes};
   } else {
-    if (!holds_rows) columns = std::min(power_above(columns), kLooseColumns);
-    if (shape.walks) columns = std::min(power_above(columns), kStepColumns);
-    const std::int64_t along = power_above(ceil_div(columns, kThreadElements));
+    if (!holds_rows) columns = ceil_div(columns, ceil_div(columns, kLooseColumns));
+    if (shape.walks) columns = std::min(power_above(columns), kMostColumns);
+    const std::int64_t along = power_above(ceil_div(columns, thread_elements));
     const std::int64_t step = std::max(along * kRun * shape.phases, shape.group);
-    const std::int64_t threads = std::max({along, kFewestThreads, 4 * lanes});
+    const std::int64_t threads = std::max(along, 4 * lanes);
     tiling = {threads / along, ceil_div(columns, step) * step, threads / lanes};
   }
   if (call.settings.has("tile")) {
@@ -59,8 +61,7 @@ void launch_rows(const Call& call, Plan& plan, const RowWork& work, RowShape sha
   const Dim M("M"), N("N"), G("G"), E("E");
   const bool holds_rows = work.reduces || scaling == Scaling::row, in_squares = scaling == Scaling::block128;
   const bool is_dynamic = shape.group == 0 && !call.dynamic({N}).empty();
-  const std::int64_t most =
-      call.settings.has("tile") ? call.settings.sizes("tile", 2)[1] : kMostThreads * kThreadElements;
+  const std::int64_t most = call.settings.has("tile") ? call.settings.sizes("tile", 2)[1] : kMostColumns;
   shape.walks = holds_rows && (is_dynamic || columns > most);
   const Tiling tiling = tiling_for(call, shape, columns, holds_rows, in_squares);
 
@@ -69,6 +70,8 @@ void launch_rows(const Call& call, Plan& plan, const RowWork& work, RowShape sha
   ending(kernel, row, work.body(kernel, row));
 
   Schedule schedule = Schedule().tile({{M, tiling.rows}}).waves({{M, tiling.waves}});
+  if (call.settings.has("persistent"))
+    schedule.persistent(static_cast<int>(call.settings.integer("persistent")));
   JitOptions options{.dynamic = work.dynamic};
   options.dynamic.push_back(M);
   if (shape.group == 0) {

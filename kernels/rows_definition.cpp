@@ -68,7 +68,8 @@ Definition on_rows(Definition definition) {
        {"layout", choice, {"row_major", "shuffled", "k_major", "sm90_native_wide"}, "row_major"},
        {"scale_layout", choice, {"row_major", "shuffled"}, "row_major"},
        {"tile", sizes, {}, "", "rows and columns"},
-       {"waves", integer}});
+       {"waves", integer},
+       {"persistent", integer, {}, "", "workgroups for each processor"}});
   if (definition.sizes.empty()) definition.sizes = {{"M", 4096, Size::Dynamic::always}, {"N", 4096}};
   if (!definition.outputs) definition.outputs = row_outputs;
   if (!only_quantizes) definition.tolerance = tolerance;

@@ -123,7 +123,10 @@ class ArithmeticPrinter {
 
   void sign() {
     const bool negates = op_.code == Opcode::negate;
-    if (is_float(type_.element)) {
+    if (type_.element == Scalar::f32 && !negates) {
+      // ptxas makes this a free modifier of the instructions that use it.
+      out_.line("abs.f32 {}, {}", result_, operand(0));
+    } else if (is_float(type_.element)) {
       const std::uint64_t sign_bit = std::uint64_t{1} << (bits_ - 1);
       out_.line("{}{} {}, {}, {:#x}", negates ? "xor" : "and", untyped(bits_), result_, operand(0),
                 negates ? sign_bit : sign_bit - 1);
