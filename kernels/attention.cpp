@@ -98,7 +98,7 @@ void plan_attention(const Call& call, Plan& plan, const ScoreFunction& score) {
   body.score = score;
   body.keys_per_step = tile.keys;
   Schedule schedule = attention_schedule(call.target, body, tile, q);
-  // Rows of a bias are then read in words.
+  // Rows of a bias can then be staged, or read in words.
   if (body.bias && tensors.at("k").shape[2] % 8 == 0) schedule.assume(Dim("N") % 8 == 0);
   plan.launch(attention_kernel(body), schedule, tensors, {.dynamic = {Dim("B"), Dim("M"), Dim("N")}});
 }

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "attention_kernel.h"
 
 namespace swell::kernels {
@@ -17,16 +19,22 @@ Schedule on_sm_90a(Schedule schedule, const AttentionBody& body, const Attention
   if (groups > 1) schedule.persistent();
   if (body.causal && body.window == 0 && tiles > kProcessors) schedule.mirror(M);
 
-  // What the keys and values leave goes to the output, which shares with a ragged step's values, and the
-  // queries.
+  // Two steps, a ragged step's values and the queries must fit. The rest goes to what gains most from it.
   const std::int64_t step_bytes = tile.keys * (body.key_size + body.value_size) * 2;
-  const std::int64_t query_bytes = tile.queries * body.key_size * 2;
-  const std::int64_t ragged_bytes = tile.keys * body.value_size * 2;
-  const std::int64_t output_bytes =
-      std::max(tile.queries * body.value_size * byte_size(body.out), ragged_bytes);
-  const std::int64_t spare = kSharedBytes - 2 * step_bytes - query_bytes - output_bytes;
-  if (spare >= 0) schedule.stage({"o"});
-  return schedule.stage({"q"}, {.ahead = groups > 1 && spare >= query_bytes ? 1 : 0, .by = Role::producer});
+  const std::int64_t ragged_bytes = tile.keys * body.value_size * 2,
+                     query_bytes = tile.queries * body.key_size * 2;
+  std::int64_t spare = kSharedBytes - 2 * step_bytes - ragged_bytes - query_bytes;
+  const auto takes = [&](std::int64_t bytes) {
+    const bool fits = bytes <= spare;
+    if (fits) spare -= std::max<std::int64_t>(bytes, 0);
+    return fits;
+  };
+  const auto is_along_tile = [](const Dim& dim) { return dim.name() == "M" || dim.name() == "N"; };
+  if (body.bias && std::ranges::count_if(body.bias_dims, is_along_tile) == 2 &&
+      takes(tile.queries * tile.keys * byte_size(*body.bias)))
+    schedule.stage({"bias"}, {.by = Role::producer});
+  if (takes(tile.queries * body.value_size * byte_size(body.out) - ragged_bytes)) schedule.stage({"o"});
+  return schedule.stage({"q"}, {.ahead = groups > 1 && takes(query_bytes) ? 1 : 0, .by = Role::producer});
 }
 
 }  // namespace

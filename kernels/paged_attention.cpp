@@ -63,14 +63,15 @@ Schedule schedule_for(const std::string& target, const PagedBody& body) {
   Schedule schedule = Schedule().tile({{B, 1}, {HK, 1}, {N, body.keys_per_step}});
   if (body.parts > 1) schedule.tile({{X, 1}});
   if (target != "sm_90a") return schedule.tile({{G, 16}}).waves({{G, 1}}).stage({"k", "v"}, {.ahead = 1});
-  constexpr std::int64_t kRingBytes = 65536;
   const std::int64_t step_bytes = body.keys_per_step * (body.key_size + body.value_size) * 2;
-  const auto slots = static_cast<int>(std::clamp<std::int64_t>(kRingBytes / step_bytes, 2, 4));
+  const int slots = step_bytes <= 4096 ? 8 : step_bytes <= 16384 ? 4 : 2;
+  // Workgroups that start under the kernel before land unevenly, which costs long ones more than it saves.
   return schedule.tile({{G, 64}})
       .waves({{G, 4}})
       .stage({"q"}, {.by = Role::producer})
       .stage({"k", "v"}, {.ahead = slots - 1, .by = Role::producer})
-      .dependent_launch();
+      .defer_products(byte_size(body.k) == 2 && byte_size(body.v) == 2)
+      .dependent_launch(body.parts > 1);
 }
 
 void plan(const Call& call, Plan& plan) {

@@ -117,6 +117,11 @@ def test_values_may_be_narrower_than_keys_and_only_the_cache_may_have_8_bits(che
     check(q, k.to(E4M3), v.to(torch.float8_e5m2), 2.0**-11)
 
 
+@pytest.mark.parametrize("place", ["sim:sm_90a", "cuda"])
+def test_a_bias_whose_rows_can_be_staged(check):
+    check(*inputs(1, 2, 1, 130, 296, 128), causal=True, bias=normal(2, 130, 296))
+
+
 @pytest.mark.parametrize("place", QUICK)
 def test_masks_that_use_the_least_finite_number_act_as_in_pytorch(check):
     bias = torch.zeros(2, 1, 1, 200, dtype=torch.bfloat16)
@@ -145,10 +150,10 @@ def test_heads_may_follow_tokens_in_slices_of_one_projection(place, request):
 @pytest.mark.parametrize("size", [64, 128])
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, E4M3])
 def test_more_tiles_than_processors(check, size, dtype):
-    q, k, v = inputs(3, 8, 2, 800, 900, size, dtype)
+    q, k, v = inputs(3, 8, 2, 800, 904, size, dtype)
     check(q, k, v)
     check(q, k, v, causal=True, q_lengths=numbers(800, 130, 513), k_lengths=numbers(900, 777, 256))
-    check(q, k, v, causal=True, window=300, sinks=normal(8), bias=normal(800, 900))
+    check(q, k, v, causal=True, window=300, sinks=normal(8), bias=normal(800, 904))
 
 
 def test_numpy_arrays_need_no_pytorch():
