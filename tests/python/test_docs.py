@@ -8,6 +8,7 @@ from common import ROOT
     "page",
     [
         "README.md",
+        "docs/tutorial.md",
         "docs/python.md",
         "docs/pytorch.md",
         "docs/kernels.md",
