@@ -21,7 +21,7 @@ constexpr double kMemoryBytesPerCycle = 1650, kJoinCycles = 2500;
 // Larger clusters leave some processors unused.
 constexpr std::int64_t kLargestFullCluster = 2, kShortestPart = 512;
 // A shorter sum does not repay adding up the parts of tall tiles among waves.
-constexpr std::int64_t kLongSum = 4096;
+constexpr std::int64_t kLongSum = 6144;
 
 bool is_decoded(const Packing& packing) { return bits_of(packing) < 16; }
 
@@ -97,7 +97,8 @@ Triple choose_tile(const GemmProblem& problem) {
     }
   }
   // Small tiles take deeper steps, so that a step outweighs its waits.
-  const std::int64_t least_bytes = std::int64_t{best[0] < 96 || best[1] >= 192 ? 17 : 24} * 1024;
+  const std::int64_t least_bytes =
+      std::int64_t{best[0] < (best[1] == kGroupRows ? 64 : 96) || best[1] >= 192 ? 17 : 24} * 1024;
   const std::int64_t deepest = is_decoded(problem.a) ? 128 : 512;
   while (bytes_of(problem.a, best[0], best[2]) + bytes_of(problem.b, best[1], best[2]) < least_bytes &&
          best[2] < std::min(deepest, problem.k.value_or(deepest))) {

@@ -13,7 +13,8 @@ target_precompile_headers(swell_test_common
   PRIVATE ${SWELL_COMMON_HEADERS} <filesystem> <random> <gmock/gmock.h> <gtest/gtest.h>)
 
 # The references loop over whole tensors.
-set_source_files_properties(common/numbers.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O2)
+set_source_files_properties(common/numbers.cpp kernels/gemm_reference.cpp
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O2)
 
 # The only file that holds absolute paths, so that ccache can share the others between checkouts.
 set_source_files_properties(common/paths.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
