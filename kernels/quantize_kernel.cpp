@@ -16,31 +16,20 @@ constexpr std::int64_t kKeyOfZero = 1 << 24;
 Tile finite_key(const Tile& number) { return bits_of(number) * 2 + kKeyOfZero; }
 Tile bits_of_key(const Tile& key) { return (maximum(key, kKeyOfZero) - kKeyOfZero) >> 1; }
 
-/// The nearest FP4 code, less its sign. Codes count steps of 1/2 up to 2, of 1 up to 4, and then of 2, so the
-/// least of three counts is the right one. Adding a number whose last bit is worth a step rounds to that
-/// step.
-Tile e2m1_code(const Tile& number, const Tile& factor) {
-  const Tile size = abs(number) * factor;
-  const auto steps = [&](double addend, std::int64_t exponent, int first) {
-    return bits_of(size + addend) - (((kBias + exponent) << kFractionBits) - first);
+/// Two FP4 codes in the low 8 bits, or zeros for a block that is not finite. Codes count steps of 1/2 up to
+/// 2, of 1 up to 4, and then of 2, so the least of three counts is the right one. A sum whose last bit is
+/// worth one count rounds to it.
+Tile e2m1_byte(const Tile& first, const Tile& last, const Tile& factor, const Tile& is_finite) {
+  constexpr double kHalves = 0x1p22;
+  const Tile most = bits_of(select(is_finite, kHalves + 3.5, kHalves));
+  const auto code = [&](const Tile& number) {
+    const auto count = [&](double slope, int start) {
+      return bits_of(fma(abs(number), factor * slope, kHalves + start));
+    };
+    return minimum(minimum(minimum(count(1, 0), count(0.5, 1)), count(0.25, 2)), most);
   };
-  return minimum(minimum(steps(0x1p22, 22, 0), steps(0x1p23, 23, 2)), minimum(steps(0x1p24, 24, 4), 7));
-}
-
-/// The same in the low bits, for numbers of at most 11 bits. That least count is a sum of distances from the
-/// points where the step changes, which is then exact, and needs only the chips' fastest operations.
-Tile short_e2m1_code(const Tile& number, const Tile& factor) {
-  Tile count = fma(abs(number), factor, 3.5);
-  for (const auto& [point, slope] : {std::pair{2, -0.5}, {4, -0.25}, {6, -0.25}})
-    count = fma(abs(fma(abs(number), factor, -point)), slope, count);
-  return bits_of(count + 0x1p23);
-}
-
-/// In the low 8 bits.
-Tile e2m1_byte(const Tile& first, const Tile& last, const Tile& factor, Scalar type) {
-  const auto code = type == f32 ? e2m1_code : short_e2m1_code;
   const Tile signs = (bits_of(last) >> 31) * 16 + (bits_of(first) >> 31);
-  return signs * 8 + (code(last, factor) * 16 + code(first, factor));
+  return signs * cast(select(is_finite, 8, 0), u32) + (code(last) * 16 + code(first));
 }
 
 /// The scale byte of a block of finite numbers. The rule's addend carries into the exponent exactly when the
@@ -101,16 +90,15 @@ class Divider {
 };
 
 void write_mx(const Destination& data, const Destination& scales, const Row& row, const Row::Values& values,
-              Scalar type, Format format, ScaleRule rule) {
+              Format format, ScaleRule rule) {
   const Tile first = values(0), last = format == Format::mxfp4 ? values(1) : first;
   const Tile largest = magnitude_bits(
       max(broadcast(format == Format::mxfp4 ? maximum(abs(first), abs(last)) : abs(first), row.dims()),
           Dim("E")));
   const Tile scale = scale_byte(largest, format, rule), is_finite = largest < kInfinity;
   const Tile factor = bitcast((2 * kBias - scale) << kFractionBits, f32);
-  const Tile bytes = format == Format::mxfp4
-                         ? cast(select(is_finite, e2m1_byte(first, last, factor, type), 0), u8)
-                         : cast(select(is_finite, first * factor, 0), Scalar::e4m3);
+  const Tile bytes = format == Format::mxfp4 ? cast(e2m1_byte(first, last, factor, is_finite), u8)
+                                             : cast(select(is_finite, first * factor, 0), Scalar::e4m3);
   data.fill(broadcast(bytes, row.dims()));
   scales.fill(cast(select(is_finite, scale, kNanScale), u8));
 }
@@ -164,7 +152,7 @@ void write_quantized(KernelBuilder& kernel, const Row& row, const Row::Values& v
   const Destination data = data_of(kernel, row, storage_type(packing.format), packing.layout);
   if (is_mx(packing.format)) {
     const Destination scales = mx_scales_of(kernel, packing.scale_layout);
-    return row.for_each_tile([&] { write_mx(data, scales, row, values, type, packing.format, rule); });
+    return row.for_each_tile([&] { write_mx(data, scales, row, values, packing.format, rule); });
   }
   const auto write_data = [&](const Tile& quotients) {
     // Padding is zero.

@@ -25,7 +25,8 @@ struct Tiling {
 
 /// It depends on no batch size, so neither do the results.
 Tiling tiling_for(const Call& call, const RowShape& shape, std::int64_t columns, bool holds_rows,
-                  bool in_squares) {
+                  const Packing& packing) {
+  const bool in_squares = packing.scaling == Scaling::block128;
   const bool is_amd = call.target.starts_with("gfx");
   // Each thread's elements are its loads in flight. With more than these, too few workgroups fit on a
   // processor.
@@ -34,6 +35,9 @@ Tiling tiling_for(const Call& call, const RowShape& shape, std::int64_t columns,
   Tiling tiling{};
   if (in_squares) {
     tiling = {kFp8Block, kFp8Block, kFp8Block * kFp8Block / thread_elements / lanes};
+  } else if (!holds_rows && packing.layout == DataLayout::shuffled) {
+    // Whole blocks of the data and of the scales.
+    tiling = {32, 256, 4};
   } else {
     if (!holds_rows) columns = ceil_div(columns, ceil_div(columns, kLooseColumns));
     if (shape.walks) columns = std::min(power_above(columns), kMostColumns);
@@ -57,13 +61,13 @@ using Ending = std::function<void(KernelBuilder&, const Row&, const Row::Values&
 
 /// One launch over `columns` columns. `outputs` are the ending's tensors.
 void launch_rows(const Call& call, Plan& plan, const RowWork& work, RowShape shape, std::int64_t columns,
-                 Scaling scaling, const Ending& ending, Arguments outputs) {
+                 const Packing& packing, const Ending& ending, Arguments outputs) {
   const Dim M("M"), N("N"), G("G"), E("E");
-  const bool holds_rows = work.reduces || scaling == Scaling::row, in_squares = scaling == Scaling::block128;
+  const bool holds_rows = work.reduces || packing.scaling == Scaling::row;
   const bool is_dynamic = shape.group == 0 && !call.dynamic({N}).empty();
   const std::int64_t most = call.settings.has("tile") ? call.settings.sizes("tile", 2)[1] : kMostColumns;
   shape.walks = holds_rows && (is_dynamic || columns > most);
-  const Tiling tiling = tiling_for(call, shape, columns, holds_rows, in_squares);
+  const Tiling tiling = tiling_for(call, shape, columns, holds_rows, packing);
 
   KernelBuilder kernel(work.name);
   const Row row(shape);
@@ -85,9 +89,8 @@ void launch_rows(const Call& call, Plan& plan, const RowWork& work, RowShape sha
   if (is_dynamic) options.dynamic.push_back(N);
   if (is_dynamic && columns % kRun == 0) schedule.assume(N % kRun == 0);
   // These count the blocks of rows of the shuffled layouts, and of squares.
-  if (outputs.contains("y") && outputs.at("y").shape.size() == 3 && outputs.at("y").shape[2] == 256)
-    options.dynamic.emplace_back("A");
-  if (in_squares || (outputs.contains("y_scale") && outputs.at("y_scale").shape.size() == 3))
+  if (packing.layout == DataLayout::shuffled) options.dynamic.emplace_back("A");
+  if (packing.scale_layout == ScaleLayout::shuffled || packing.scaling == Scaling::block128)
     options.dynamic.emplace_back("P");
   outputs.insert(work.inputs.begin(), work.inputs.end());
   plan.launch(kernel.finish(), schedule, outputs, options);
@@ -98,7 +101,7 @@ void plan_plain(const Call& call, Plan& plan, const RowWork& work, const ArrayVi
     const Tensor output = kernel.output("y", y.type, row.dims());
     row.for_each_tile([&] { write(output, broadcast(cast(values(0), y.type), row.dims())); });
   };
-  launch_rows(call, plan, work, {}, y.shape[1], Scaling::none, ending, {{"y", y}});
+  launch_rows(call, plan, work, {}, y.shape[1], {}, ending, {{"y", y}});
 }
 
 void fill_with_ones(Plan& plan, const ArrayView& scales) {
@@ -124,17 +127,17 @@ void plan_quantized(const Call& call, Plan& plan, const RowWork& work, Scalar ty
     plan.zero(largest);
     RowWork search = work;
     search.name = "largest";
-    launch_rows(call, plan, search, row_shape_for(packing), columns, packing.scaling, write_largest,
-                {{"largest", largest}});
+    launch_rows(call, plan, search, row_shape_for(packing), columns, {.scaling = packing.scaling},
+                write_largest, {{"largest", largest}});
     outputs.emplace("largest", largest);
   }
   const auto ending = [&](KernelBuilder& kernel, const Row& row, const Row::Values& values) {
     // Rounded as a plain y is, so that the bytes are those of quantizing that.
     const Row::Values rounded = [&](int phase) { return cast(cast(values(phase), type), f32); };
-    write_quantized(kernel, row, row.kept(work.name == "quantize" ? values : rounded), type, packing,
+    write_quantized(kernel, row, row.kept(work.only_copies ? values : rounded), type, packing,
                     parse_scale_rule(call.settings.text("scale_rule")));
   };
-  launch_rows(call, plan, work, row_shape_for(packing), columns, packing.scaling, ending, outputs);
+  launch_rows(call, plan, work, row_shape_for(packing), columns, packing, ending, outputs);
 }
 
 }  // namespace
@@ -143,7 +146,11 @@ RowWork copying(const ArrayView& x) {
   const auto body = [type = x.type](KernelBuilder& kernel, const Row& row) {
     return row.values_of(kernel.input("x", type, {Dim("M"), Dim("N")}));
   };
-  return {"quantize", body, {{"x", as_matrix(x, "x")}}, false};
+  return {.name = "quantize",
+          .body = body,
+          .inputs = {{"x", as_matrix(x, "x")}},
+          .reduces = false,
+          .only_copies = true};
 }
 
 void plan_rows(const Call& call, Plan& plan, const RowWork& work) {
@@ -154,7 +161,7 @@ void plan_rows(const Call& call, Plan& plan, const RowWork& work) {
   const bool is_fused = packing.layout == DataLayout::row_major && packing.scaling != Scaling::tensor &&
                         packing.scaling != Scaling::block128;
   RowWork source = work;
-  if (!is_fused && work.name != "quantize") {
+  if (!is_fused && !work.only_copies) {
     const ArrayView wide = plan.temporary(type, y.shape);
     plan_plain(call, plan, work, wide);
     plan.mark_main();

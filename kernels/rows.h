@@ -16,6 +16,8 @@ struct RowWork {
   bool reduces = true;
   /// Those of the inputs' dimensions that stay out of the code, besides M.
   std::vector<Dim> dynamic;
+  /// Whether y is x, and so needs no rounding.
+  bool only_copies = false;
 };
 
 /// Plans the work, and the quantizer if y is packed.

@@ -18,11 +18,15 @@ from torch import Tensor
 MOST_SETS = 64
 
 
+def root_mean_square(numbers: Tensor) -> Tensor:
+    return numbers.square().mean().sqrt()
+
+
 class Layer(NamedTuple):
     """One kernel at one shape. `inputs` makes a set of inputs, which the other functions take as arguments.
 
     A contender gives a tensor or a PackedMatrix, and may allocate; "swell" is ours. It is right if each
-    element is within `tolerance` of the expected one, relative to that plus the root mean square of all.
+    element is within `tolerance` of the expected one, relative to that plus the `usual` magnitude.
     `compared` may cut a result down to what `expected` gives. `bytes` is what one call must read and write.
     """
 
@@ -33,6 +37,7 @@ class Layer(NamedTuple):
     operations: float = 0
     tolerance: float = 2.0**-6
     compared: Callable[[Tensor], Tensor] = lambda result: result
+    usual: Callable[[Tensor], Tensor] = root_mean_square
 
 
 def all_layers() -> dict[str, Callable[[], Layer]]:
@@ -44,10 +49,8 @@ def all_layers() -> dict[str, Callable[[], Layer]]:
 
 def _check(layer: Layer, result: Any, expected: Tensor) -> None:
     numbers = layer.compared(swell.dequantize(result) if isinstance(result, swell.PackedMatrix) else result)
-    slack = layer.tolerance * expected.square().mean().sqrt().item()
-    if numbers.shape != expected.shape or not torch.allclose(
-        numbers.float(), expected, layer.tolerance, slack
-    ):
+    slack = layer.tolerance * (expected.abs() + layer.usual(expected))
+    if numbers.shape != expected.shape or not ((numbers.float() - expected).abs() <= slack).all():
         raise ArithmeticError("its result is wrong")
 
 

@@ -6,17 +6,21 @@ from typing import Any
 
 import swell
 import torch
-from field_layers import Layer
+from field_layers import Layer, root_mean_square
 from torch import Tensor
 from torch.nn import functional
 
 HEAD = 128
 # An element's bytes with its share of the scales, and how far quantizing may move it.
-FORMATS = {"": (2, 2.0**-6), "mxfp4": (17 / 32, 0.5), "mxfp8": (33 / 32, 2.0**-3), "e4m3": (1, 2.0**-3)}
+FORMATS = {"": (2, 2.0**-6), "mxfp4": (17 / 32, 0.14), "mxfp8": (33 / 32, 0.14), "e4m3": (1, 0.07)}
 
 
 def _normal(*shape: int) -> Tensor:
     return torch.randn(shape, device="cuda", dtype=torch.bfloat16)
+
+
+def _largest_of_block(numbers: Tensor) -> Tensor:
+    return numbers.reshape(-1, 32).abs().amax(1).repeat_interleave(32).reshape(numbers.shape)
 
 
 def _rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -58,6 +62,7 @@ def layer(name: str, m: int, n: int, **settings: Any) -> Layer:
         expected=lambda *given: peer(*(each.float() for each in given)),
         bytes=int(m * n * (2 * reads + element_bytes)),
         tolerance=tolerance,
+        usual=_largest_of_block if settings.get("format") == "mxfp4" else root_mean_square,
     )
 
 

@@ -126,11 +126,16 @@ std::string print(const ir::Function& function) {
   print_block(out, function.body, {});
   out.line("ret");
   const ir::Grid& grid = function.grid;
+  // With this, ptxas takes every register that it may. Products need them, but other kernels hide their loads
+  // behind more workgroups.
+  const bool claims_registers =
+      grid.persistent != 0 || grid.producer_waves != 0 || ir::contains(function.body, Opcode::wgmma);
+  const std::string occupancy =
+      claims_registers ? fmt::format(".minnctapersm {}\n", std::max(1, grid.persistent)) : "";
   return fmt::format(
       ".version 8.0\n.target sm_90a\n.address_size 64\n\n.extern .shared .align {} .b8 arena[];\n\n"
-      ".visible .entry {}({})\n.reqntid {}\n.minnctapersm {}\n{}{{\n{}}}\n",
-      layout::kSwizzlePeriodBytes, entry_name(function), arguments, grid.threads(),
-      std::max(1, grid.persistent),
+      ".visible .entry {}({})\n.reqntid {}\n{}{}{{\n{}}}\n",
+      layout::kSwizzlePeriodBytes, entry_name(function), arguments, grid.threads(), occupancy,
       grid.cluster > 1 ? fmt::format(".reqnctapercluster {}\n", grid.cluster) : "", out.finish());
 }
 
