@@ -15,6 +15,7 @@
 #include "gemm_rewrite.h"
 #include "gemm_tuning.h"
 #include "refuse.h"
+#include "swell/spelling.h"
 
 namespace swell {
 namespace {
@@ -82,8 +83,9 @@ Arguments arguments_of(const TensorView& a, const TensorView& b, const TensorVie
 
 }  // namespace
 
-CompiledKernel compile_gemm(const std::string& target, const GemmSettings& settings,
+CompiledKernel compile_gemm(const std::string& typed_target, const GemmSettings& settings,
                             const std::vector<DimValue>& shape) {
+  const std::string target = canonical_target(typed_target);
   const GemmProblem problem = problem_of(
       target, settings, kernels::packing_for(kernels::a_settings(settings), target),
       kernels::packing_for(kernels::b_settings(settings), target), settings.c.value_or(bf16), shape);

@@ -2,6 +2,7 @@
 
 #include "refuse.h"
 #include "swell/quantize.h"
+#include "swell/spelling.h"
 
 namespace swell {
 namespace kernels {
@@ -198,11 +199,11 @@ void check_operands(const std::string& target, const GemmSettings& settings, con
 }  // namespace kernels
 
 PackedMatrix pack_gemm_a(const PackedMatrix& a, const std::string& target, const GemmSettings& settings) {
-  return kernels::pack_operand(a, kernels::a_settings(settings), target);
+  return kernels::pack_operand(a, kernels::a_settings(settings), canonical_target(target));
 }
 
 PackedMatrix pack_gemm_b(const PackedMatrix& b, const std::string& target, const GemmSettings& settings) {
-  return kernels::pack_operand(b, kernels::b_settings(settings), target);
+  return kernels::pack_operand(b, kernels::b_settings(settings), canonical_target(target));
 }
 
 }  // namespace swell

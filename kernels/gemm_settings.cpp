@@ -7,6 +7,7 @@
 
 #include "refuse.h"
 #include "swell/gemm.h"
+#include "swell/spelling.h"
 
 namespace swell {
 namespace {
@@ -37,10 +38,6 @@ std::string joined(const Words& words) {
   return text;
 }
 
-bool contains(const Words& words, const std::string& word) {
-  return std::ranges::find(words, word) != words.end();
-}
-
 std::optional<int> positive_number(const std::string& text) {
   int number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -50,7 +47,7 @@ std::optional<int> positive_number(const std::string& text) {
 
 /// "2x4" or "2x4x1", with at least `fewest` numbers. A missing third is 1.
 std::optional<std::array<std::int64_t, 3>> triple(const std::string& text, std::size_t fewest) {
-  const Words pieces = split_at(text, 'x');
+  const Words pieces = split_sizes(text);
   std::array<std::int64_t, 3> numbers = {1, 1, 1};
   if (pieces.size() < fewest || pieces.size() > numbers.size()) return std::nullopt;
   for (std::size_t i = 0; i < pieces.size(); ++i) {
@@ -61,14 +58,20 @@ std::optional<std::array<std::int64_t, 3>> triple(const std::string& text, std::
   return numbers;
 }
 
-bool is_dim(const std::string& name) { return name == "M" || name == "N" || name == "K"; }
+std::optional<std::string> dim_named(const std::string& typed) {
+  return match_choice(typed, {"M", "N", "K"});
+}
 
 Words list_of(const std::string& text) { return text == "none" ? Words() : split_at(text, ','); }
 
 bool store_dynamic(GemmSettings& settings, const std::string& text) {
-  const Words names = list_of(text);
-  settings.dynamic.emplace(names.begin(), names.end());
-  return std::ranges::all_of(names, is_dim);
+  std::vector<Dim>& dims = settings.dynamic.emplace();
+  for (const std::string& item : list_of(text)) {
+    const std::optional<std::string> name = dim_named(item);
+    if (!name) return false;
+    dims.emplace_back(*name);
+  }
+  return true;
 }
 
 bool store_assume(GemmSettings& settings, const std::string& text) {
@@ -76,8 +79,9 @@ bool store_assume(GemmSettings& settings, const std::string& text) {
   for (const std::string& item : list_of(text)) {
     const Words sides = split_at(item.ends_with("==0") ? item.substr(0, item.size() - 3) : item, '%');
     const std::optional<int> divisor = positive_number(sides.back());
-    if (sides.size() != 2 || !is_dim(sides.front()) || !divisor) return false;
-    assumptions.push_back(Dim(sides.front()) % *divisor == 0);
+    const std::optional<std::string> name = dim_named(sides.front());
+    if (sides.size() != 2 || !name || !divisor) return false;
+    assumptions.push_back(Dim(*name) % *divisor == 0);
   }
   return true;
 }
@@ -151,28 +155,31 @@ const std::vector<Key>& keys() {
   return kKeys;
 }
 
-const Key& find_key(const std::string& name) {
+const Key& find_key(const std::string& typed) {
   Words names;
-  for (const Key& key : keys()) {
-    if (key.name == name) return key;
-    names.push_back(key.name);
-  }
-  refuse("unknown setting '{}'; gemm's settings are {}", name, joined(names));
+  for (const Key& key : keys()) names.push_back(key.name);
+  if (const std::optional<std::string> name = match_choice(typed, names))
+    return *std::ranges::find(keys(), *name, &Key::name);
+  refuse("unknown setting '{}'; gemm's settings are {}{}", typed, joined(names),
+         suggest_choice(typed, names));
 }
 
 }  // namespace
 
 GemmSettings parse_gemm_settings(const std::vector<std::string>& assignments) {
   GemmSettings settings;
-  for (std::string assignment : assignments) {
-    // A file's name keeps its spaces.
-    if (!assignment.starts_with("tuning=")) std::erase(assignment, ' ');
+  for (const std::string& assignment : assignments) {
     const std::size_t equals = assignment.find('=');
     if (equals == std::string::npos) refuse("the setting '{}' has no value; write KEY=VALUE", assignment);
-    const Key& key = find_key(assignment.substr(0, equals));
-    const std::string value = assignment.substr(equals + 1);
-    if (!(key.is_free || contains(key.values, value)) || !key.store(settings, value)) {
-      refuse("bad setting {}; {} takes {}", assignment, key.name, joined(key.values));
+    const Key& key = find_key(std::string(trimmed(assignment.substr(0, equals))));
+    std::string typed(trimmed(assignment.substr(equals + 1)));
+    // A file's name keeps its spaces.
+    if (key.name != "tuning") std::erase(typed, ' ');
+    const Words choices = key.is_free ? Words{"none"} : key.values;
+    const std::optional<std::string> choice = match_choice(typed, choices);
+    if (!(key.is_free || choice) || !key.store(settings, choice.value_or(typed))) {
+      refuse("bad setting {}={}; {} takes {}{}", key.name, typed, key.name, joined(key.values),
+             key.is_free ? "" : suggest_choice(typed, choices));
     }
   }
   return settings;

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "planning.h"
+#include "swell/spelling.h"
 
 namespace swell {
 namespace {
@@ -97,10 +98,11 @@ void check_apart(const CompiledPlan& plan, const std::vector<std::int64_t>& addr
 
 const kernels::Definition& find_definition(std::string_view name) {
   const std::vector<kernels::Definition>& all = kernels::definitions();
-  const auto found = std::ranges::find(all, name, &kernels::Definition::name);
+  const auto found =
+      std::ranges::find(all, match_choice(name, Operator::names()).value_or(""), &kernels::Definition::name);
   if (found == all.end())
-    refuse("unknown operator '{}'; the operators are {}", name,
-           fmt::format("{}", fmt::join(Operator::names(), ", ")));
+    refuse("unknown operator '{}'; the operators are {}{}", name,
+           fmt::format("{}", fmt::join(Operator::names(), ", ")), suggest_choice(name, Operator::names()));
   return *found;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include "swell/spelling.h"
 
 namespace swell::kernels {
 namespace {
@@ -108,12 +109,15 @@ std::vector<Setting> settings_of(const Definition& definition) {
 
 Call call_of(const Definition& definition, const std::string& target,
              const std::vector<std::string>& settings) {
-  Call call{target, Settings(definition.name, settings_of(definition), settings)};
-  if (call.settings.has("dynamic") && call.settings.text("dynamic") != "none")
+  Call call{canonical_target(target), Settings(definition.name, settings_of(definition), settings)};
+  if (call.settings.has("dynamic") && !match_choice(call.settings.text("dynamic"), {"none"}))
     call.dynamic_sizes = pieces_of(call.settings.text("dynamic"), ',');
   std::vector<Size> movable = definition.sizes;
   std::erase_if(movable, [](const Size& size) { return size.dynamic == Size::Dynamic::never; });
-  for (const std::string& name : call.dynamic_sizes) {
+  std::vector<std::string> sizes(definition.sizes.size());
+  std::ranges::transform(definition.sizes, sizes.begin(), &Size::name);
+  for (std::string& name : call.dynamic_sizes) {
+    name = match_choice(name, sizes).value_or(name);
     if (std::ranges::find(movable, name, &Size::name) == movable.end()) {
       refuse("{} cannot keep '{}' out of its code; `dynamic` takes {}", definition.name, name,
              movable.empty() ? "none" : names_of(movable, &Size::name));

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "refuse.h"
+#include "swell/spelling.h"
 
 namespace swell::kernels {
 namespace {
@@ -22,7 +23,7 @@ std::optional<Number> parse(std::string_view text) {
 /// Empty if any is no positive integer.
 std::vector<std::int64_t> parse_sizes(std::string_view text) {
   std::vector<std::int64_t> sizes;
-  for (const std::string& piece : pieces_of(text, 'x')) {
+  for (const std::string& piece : split_sizes(text)) {
     sizes.push_back(parse<std::int32_t>(piece).value_or(0));
     if (sizes.back() <= 0) return {};
   }
@@ -82,13 +83,17 @@ Settings::Settings(const std::string& kernel, const std::vector<Setting>& table,
   for (const std::string& assignment : assignments) {
     const std::size_t equals = assignment.find('=');
     if (equals == std::string::npos) refuse("the setting '{}' has no value; write KEY=VALUE", assignment);
-    const std::string key = assignment.substr(0, equals), value = assignment.substr(equals + 1);
+    const std::string typed_key(trimmed(assignment.substr(0, equals)));
+    const std::string key = match_choice(typed_key, keys).value_or(typed_key);
     const auto setting = std::ranges::find(table, key, &Setting::key);
     if (setting == table.end())
-      refuse("{} has no setting '{}'; its settings are {}", kernel, key,
-             fmt::format("{}", fmt::join(keys, ", ")));
+      refuse("{} has no setting '{}'; its settings are {}{}", kernel, key,
+             fmt::format("{}", fmt::join(keys, ", ")), suggest_choice(key, keys));
+    const std::string typed(trimmed(assignment.substr(equals + 1)));
+    const std::string value = match_choice(typed, setting->choices).value_or(typed);
     if (!takes(*setting, value))
-      refuse("{}'s {} cannot be '{}'; it takes {}", kernel, key, value, values_of(*setting));
+      refuse("{}'s {} cannot be '{}'; it takes {}{}", kernel, key, value, values_of(*setting),
+             suggest_choice(value, setting->choices));
     values_[key] = value;
   }
 }

@@ -26,6 +26,7 @@
 #include "swell/rearrange.h"
 #include "swell/safetensors.h"
 #include "swell/schedule.h"
+#include "swell/spelling.h"
 #include "swell/tensor.h"
 #include "swell/tile.h"
 #include "swell/tune.h"

@@ -1,8 +1,11 @@
 // The module swell._core, its errors, and the small values that all its parts pass.
 
+#include <fmt/format.h>
+
 #include "bindings.h"
 #include "support/error.h"
 #include "support/file_names.h"
+#include "swell/spelling.h"
 
 namespace swell::python {
 namespace {
@@ -31,12 +34,15 @@ Location location_of(nb::handle place) {
 Location here() { return location_of(nb::module_::import_("swell._errors").attr("caller")()); }
 
 Scalar parse_scalar(std::string_view name) {
-  std::string choices;
   for (int i = 0; i <= static_cast<int>(Scalar::e8m0); ++i) {
     if (to_string(static_cast<Scalar>(i)) == name) return static_cast<Scalar>(i);
-    choices += fmt::format("{}{}", i == 0 ? "" : ", ", to_string(static_cast<Scalar>(i)));
   }
-  fail_at(here(), "unknown element type '{}'; the types are {}", name, choices);
+  Names choices;
+  for (int i = 0; i <= static_cast<int>(Scalar::e8m0); ++i)
+    choices.emplace_back(to_string(static_cast<Scalar>(i)));
+  if (const std::optional<std::string> meant = match_choice(name, choices)) return parse_scalar(*meant);
+  fail_at(here(), "unknown element type '{}'; the types are {}{}", name,
+          fmt::format("{}", fmt::join(choices, ", ")), suggest_choice(name, choices));
 }
 
 std::vector<Dim> dims_of(const Names& names) { return {names.begin(), names.end()}; }
@@ -51,8 +57,15 @@ Packing packing_of(nb::handle names) {
   const auto tuple = nb::cast<nb::tuple>(names);
   if (tuple.size() != 4) throw nb::type_error("a packing has four names");
   const auto name = [&](int field) { return nb::cast<std::string_view>(tuple[field]); };
-  return {parse_format(name(0)), parse_data_layout(name(1)), parse_scale_layout(name(2)),
-          parse_scaling(name(3))};
+  // The package compares these names too, so no other spelling will do.
+  const auto exact = [&](auto parse, int field) {
+    const auto value = parse(name(field));
+    if (to_string(value) != name(field))
+      fail("in a Packing, write '{}' for '{}'", to_string(value), name(field));
+    return value;
+  };
+  return {exact(parse_format, 0), exact(parse_data_layout, 1), exact(parse_scale_layout, 2),
+          exact(parse_scaling, 3)};
 }
 
 nb::tuple names_of(const Packing& packing) {
@@ -68,6 +81,7 @@ NB_MODULE(_core, module) {
   // Kernels that other modules keep in their globals may outlive this one.
   nb::set_leak_warnings(false);
   module.attr("version") = SWELL_VERSION;
+  module.def("match_choice", swell::match_choice).def("suggest_choice", swell::suggest_choice);
   bind_language(module);
   bind_builder(module);
   bind_schedule(module);

@@ -4,6 +4,7 @@ import argparse
 import ast
 import json
 import os
+import re
 import runpy
 import signal
 import sys
@@ -17,6 +18,7 @@ from ._compile import CompiledKernel, compile
 from ._errors import Error, InputError
 from ._kernel import Kernel
 from ._schedule import Schedule
+from ._spelling import meant
 from ._tune import tune
 
 
@@ -53,7 +55,7 @@ def _pairs(items: list[str], option: str) -> dict[str, str]:
 
 
 def _sizes(text: str) -> dict[str, int]:
-    sizes = _pairs(text.split(",") if text else [], "--shape")
+    sizes = _pairs(re.split(r",|(?<=\d) +(?=[^\W\d])", text) if text.strip() else [], "--shape")
     for dim, size in sizes.items():
         if not size.isdecimal():
             raise InputError(f"{dim} is '{size}' in --shape, and a size must be a whole number")
@@ -75,7 +77,7 @@ def _load(spelled: str, settings: dict[str, str], target: str) -> tuple[Kernel, 
     sys.path.insert(0, os.path.dirname(os.path.abspath(file)))
     names = runpy.run_path(file, run_name=Path(file).stem)
     schedules = {key: value for key, value in names.items() if isinstance(value, Schedule)}
-    chosen = settings.pop("schedule", None)
+    chosen = meant(settings.pop("schedule", None), schedules)
     kernel = names.get(name)
     if callable(kernel) and not isinstance(kernel, Kernel):
         kernel = kernel(**{key: _literal(value) for key, value in settings.items()})
@@ -83,7 +85,8 @@ def _load(spelled: str, settings: dict[str, str], target: str) -> tuple[Kernel, 
         raise InputError(f"unknown setting '{next(iter(settings))}'; {name} takes schedule and dynamic")
     if not isinstance(kernel, Kernel):
         kernels = ", ".join(key for key, value in names.items() if isinstance(value, Kernel))
-        raise InputError(f"{file} has no kernel '{name}'; it has {kernels or 'none'}")
+        advice = _core.suggest_choice(name, kernels.split(", "))
+        raise InputError(f"{file} has no kernel '{name}'; it has {kernels or 'none'}{advice}")
     if chosen is None and kernel.schedule is not None:
         return kernel, kernel.schedule_for(target)
     if chosen is None and len(schedules) == 1:
@@ -176,7 +179,9 @@ def _tune(
 
 def _run_command(options: argparse.Namespace) -> None:
     settings, shape = _pairs(options.settings, "--set"), _sizes(options.shape)
-    dynamic = [dim for dim in settings.pop("dynamic", "").split(",") if dim not in ("", "none")]
+    dynamic = [
+        dim for dim in settings.pop("dynamic", "").replace(" ", "").split(",") if dim not in ("", "none")
+    ]
     on_device = {"run": _run_files.run, "bench": _bench, "tune": _tune}
     if options.command in on_device:
         device, target, description = _core.open_device(options.device)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from . import _core
 from ._errors import InputError
+from ._spelling import meant
 
 Array: TypeAlias = Any
 """A NumPy array or a PyTorch tensor."""
@@ -56,9 +57,12 @@ def type_name(dtype: Any, name: str) -> str:
     text = dtype.__name__ if isinstance(dtype, type) else str(dtype).removeprefix("torch.")
     if text in _LIBRARY_NAMES:
         return text
-    if text not in _TYPES:
+    if text in _TYPES:
+        return _TYPES[text]
+    text = meant(text, _LIBRARY_NAMES)
+    if text not in _LIBRARY_NAMES:
         raise InputError(f"'{name}' has the type {text}, which Swell does not know; convert it")
-    return _TYPES[text]
+    return text
 
 
 def torch_type(type: str) -> Any:

@@ -8,6 +8,7 @@ from ._errors import InputError
 from ._kernel import Kernel
 from ._matrix import Packing
 from ._schedule import Schedule
+from ._spelling import target_meant
 from ._values import names_of
 
 
@@ -109,6 +110,7 @@ def compile(
     The sizes in `shape` are compiled in. Arrays that `arrays` leaves out are dense and aligned.
     `backend` is for AMD's chips, as on the command line.
     """
+    target = target_meant(target)
     if target == "auto":
         target = _core.open_device("auto")[1]
     directives = _checked(kernel, schedule, target)

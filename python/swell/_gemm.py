@@ -29,7 +29,7 @@ def forget_variants() -> None:
 def with_format_of_a(settings: str, format: str) -> str:
     """The settings to pack w by. With fast sums, its best layout depends on a's format."""
     is_narrow = format in ("e4m3", "e5m2", "mxfp4")
-    return f"a={format};{settings}" if is_narrow and "accumulate=fast" in settings else settings
+    return f"a={format};{settings}" if is_narrow and "accumulate=fast" in settings.lower() else settings
 
 
 def ready_for_gemm(

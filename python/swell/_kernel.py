@@ -9,6 +9,7 @@ from . import _core
 from ._errors import caller, mistake
 from ._matrix import MX_FORMATS, Packing
 from ._schedule import Schedule
+from ._spelling import format_meant, target_meant
 from ._values import Index, Tile, index_of, names_of, tile_of
 
 in_place = "in_place"
@@ -86,6 +87,8 @@ class Tensor:
         is_in_place = stored_as == in_place and bool(dims)
         if is_in_place:
             stored_as = dims.pop()
+        if isinstance(stored_as, str):
+            stored_as = format_meant(stored_as)
         if stored_as in MX_FORMATS:
             stored_as = Packing(stored_as)
         if type(stored_as) not in (str, Packing, Encoding):
@@ -133,7 +136,8 @@ class Kernel:
         """The kernel's own schedule. `cpu` takes only tile sizes, so for it any will do."""
         own = self.schedule
         if isinstance(own, Mapping):
-            own = own.get(target, next(iter(own.values()), None) if target == "cpu" else None)
+            own = {target_meant(key): each for key, each in own.items()}
+            own = own.get(target_meant(target), next(iter(own.values()), None) if target == "cpu" else None)
         if own is None:
             raise mistake(f"the kernel {self.name} has no schedule of its own for {target}; pass one")
         return own

@@ -13,6 +13,7 @@ from ._frozen import Frozen
 from ._gemm import gemm_for, settings_text, split_settings, with_format_of_a
 from ._matrix import MX_BLOCK, MX_FORMATS, PackedMatrix, Packing, require_matrix, row_major_parts
 from ._quantize import packing_for, quantize, unpack, wrap
+from ._spelling import format_meant
 
 _WIDE_TYPES = {"bf16": torch.bfloat16, "f16": torch.float16}
 
@@ -50,7 +51,7 @@ class Linear(Frozen):
         if bias is not None and tuple(bias.shape) != weight.shape[:1]:
             raise InputError(f"'bias' has the shape {tuple(bias.shape)}, but 'weight' has {weight.shape}")
         self.out_features, self.in_features = weight.shape
-        self.activations = activations
+        self.activations = activations = format_meant(activations)
         self.settings = settings
         self._settings = settings_text(settings)
         self._rounded_to = _activation_packing(activations, weight)

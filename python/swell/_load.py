@@ -21,6 +21,7 @@ from ._models import (
 )
 from ._parallel import ParallelExperts
 from ._quantize import dequantize, quantize
+from ._spelling import format_meant
 
 # Fixed scales for activations and the cache, which stay wide or get scales of their own; and tables
 # that old checkpoints saved and models now compute.
@@ -153,6 +154,7 @@ def load_model(
     With `weights`, float layers are quantized as they are read, as `quantize_model` would.
     With a torch.distributed `group`, each rank keeps only its share of gpt-oss's MXFP4 experts.
     """
+    weights, activations = format_meant(weights), format_meant(activations)
     checkpoint = Checkpoint(source, torch.device(device), revision)
     model = _empty_model(checkpoint, dtype)
     names = _names_in_model(model, checkpoint)

@@ -11,6 +11,7 @@ from ._errors import InputError
 from ._linear import Linear
 from ._matrix import FP8_BLOCK, MX_BLOCK, MX_FORMATS, Packing
 from ._quantize import quantize
+from ._spelling import format_meant
 
 # Output heads and routers lose the most from rounding.
 DEFAULT_EXCLUDE = ("*lm_head", "*embed_out", "*router*", "gate", "*.gate", "*.shared_expert_gate")
@@ -113,6 +114,7 @@ def quantize_model(
     `exclude` has patterns for the names of layers to leave: by default, output heads and routers.
     A transformers model's `save_pretrained` then writes compressed-tensors' form.
     """
+    weights, activations = format_meant(weights), format_meant(activations)
     names = layers_to_quantize(model, weights, exclude)
     if not names:
         raise InputError("'model' has no float linear layer that `exclude` leaves to quantize")

@@ -21,6 +21,7 @@ from ._matrix import (
     require_matrix,
     row_major_parts,
 )
+from ._spelling import format_meant, layout_meant, scaling_meant, target_meant
 
 _FOR_SOME_NUMBERS = ("sm90_native", "sm90_native_fp8")
 
@@ -77,6 +78,8 @@ def quantize(
     `scale_rule` is for the MX formats: "floor", "rceil" or "even". For an array on the host, `device`
     can name a device whose kernel then does the work.
     """
+    format, scaling = format_meant(format), scaling_meant(scaling)
+    layout, scale_layout = layout_meant(layout), layout_meant(scale_layout)
     _arrays.require_array(x, "x")
     if x.ndim == 0 or _arrays.type_name(x.dtype, "x") not in ("f16", "bf16", "f32", "f64"):
         raise InputError(f"'x' must be an array of wide floats, but is {x.dtype} {tuple(x.shape)}")
@@ -110,7 +113,7 @@ def dequantize(matrix: PackedMatrix, dtype: Any = "f32") -> Array:
 
 def packing_for(given: Packing, target: str, settings: Sequence[str], is_a: bool = False) -> Packing:
     """The packing that gemm's settings ask of a matrix. `cpu` is as fast on any, and so keeps its own."""
-    named = any("layout=" in each and not each.endswith("=native") for each in settings)
+    named = any("layout=" in each and not each.lower().endswith("=native") for each in settings)
     if target == "cpu" and not named:
         return given
     wanted = Packing(*_core.gemm_packing(given, target, list(settings), is_a))
@@ -135,6 +138,7 @@ def pack(
 
     Scales are shuffled with "shuffled" data and row-major with the others, unless `scale_layout` says.
     """
+    target, layout, scale_layout = target_meant(target), layout_meant(layout), layout_meant(scale_layout)
     require_matrix(matrix, "matrix")
     if _arrays.is_compiling():
         from . import _operators
@@ -180,6 +184,8 @@ def wrap(
     Any layout but row-major needs the true `shape`. MX scales are shuffled with "shuffled" data and
     row-major with the others, unless `scale_layout` says. The shape of f32 scales tells their scaling.
     """
+    format, scaling = format_meant(format), scaling_meant(scaling)
+    layout, scale_layout = layout_meant(layout), layout_meant(scale_layout)
     parts = [data] if scales is None else [data, scales]
     for part, name in zip(parts, ("data", "scales"), strict=False):
         _arrays.require_array(part, name)

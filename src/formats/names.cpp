@@ -1,5 +1,8 @@
 // The spellings of formats, layouts and scale rules, in settings and in files.
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <array>
 #include <span>
 #include <string>
@@ -7,6 +10,7 @@
 #include "support/error.h"
 #include "swell/format.h"
 #include "swell/quantize.h"
+#include "swell/spelling.h"
 
 namespace swell {
 namespace {
@@ -25,12 +29,13 @@ constexpr auto kScaleRules = std::to_array<std::string_view>({"floor", "rceil", 
 
 template <class Enum>
 Enum parse(std::string_view what, std::span<const std::string_view> names, std::string_view name) {
-  std::string choices;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (names[i] == name) return static_cast<Enum>(i);
-    choices += fmt::format("{}{}", i == 0 ? "" : ", ", names[i]);
-  }
-  fail("unknown {} '{}'; the choices are {}", what, name, choices);
+  if (const auto found = std::ranges::find(names, name); found != names.end())
+    return static_cast<Enum>(found - names.begin());
+  const std::vector<std::string> choices(names.begin(), names.end());
+  if (const std::optional<std::string> meant = match_choice(name, choices))
+    return parse<Enum>(what, names, *meant);
+  fail("unknown {} '{}'; the choices are {}{}", what, name, fmt::format("{}", fmt::join(names, ", ")),
+       suggest_choice(name, choices));
 }
 
 }  // namespace

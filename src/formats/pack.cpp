@@ -11,6 +11,7 @@
 #include "support/sizes.h"
 #include "support/threads.h"
 #include "swell/packed.h"
+#include "swell/spelling.h"
 
 namespace swell {
 namespace {
@@ -92,11 +93,7 @@ PackedMatrix permute_parts(const PackedMatrix& source, const Packing& packing) {
 }
 
 /// Whether the target's matrix instructions take what the shuffled layouts keep together.
-bool prefers_shuffled(std::string_view target) {
-  if (target == "gfx950" || target == "gfx942") return true;
-  if (target == "sm_90a" || target == "cpu") return false;
-  fail("no native layout is known for '{}'; the choices are sm_90a, gfx950, gfx942 and cpu", target);
-}
+bool prefers_shuffled(std::string_view target) { return canonical_target(target).starts_with("gfx"); }
 
 }  // namespace
 
@@ -116,7 +113,7 @@ DataLayout native_layout(std::string_view target, const PackedMatrix& matrix, in
   if (prefers_shuffled(target)) {
     return format == Format::bf16 || format == Format::f16 ? DataLayout::row_major : DataLayout::shuffled;
   }
-  if (target == "cpu" || format != Format::mxfp4) return DataLayout::row_major;
+  if (canonical_target(target) == "cpu" || format != Format::mxfp4) return DataLayout::row_major;
   if (!is_row_major(matrix.packing())) return native_layout(target, unpack(matrix), product_bits);
   if (product_bits == 8 && !sm90_native_fp8_obstacle(matrix)) return DataLayout::sm90_native_fp8;
   return sm90_native_obstacle(matrix) ? DataLayout::sm90_native_wide : DataLayout::sm90_native;

@@ -11,6 +11,7 @@
 #include "runtime/spills.h"
 #include "runtime/steady_loop.h"
 #include "support/error.h"
+#include "swell/spelling.h"
 
 namespace swell::runtime {
 namespace {
@@ -51,9 +52,10 @@ std::string chosen_backend(const std::string& given, const std::string& target) 
   const bool is_amd = target.starts_with("gfx");
   const char* variable = given.empty() && is_amd ? std::getenv("SWELL_BACKEND") : nullptr;
   std::string name = variable != nullptr ? variable : given;
+  name = match_choice(name, {"direct", "llvm"}).value_or(name);
   if (!name.empty() && name != "llvm" && name != "direct") {
-    fail("unknown back end '{}'{}; AMD's chips have direct and llvm, and the other targets need none", name,
-         variable != nullptr ? " in SWELL_BACKEND" : "");
+    fail("unknown back end '{}'{}; AMD's chips have direct and llvm, and the other targets need none{}", name,
+         variable != nullptr ? " in SWELL_BACKEND" : "", suggest_choice(name, {"direct", "llvm"}));
   }
   if (!name.empty() && !is_amd)
     fail("the back end '{}' is for AMD targets, not {}; leave it out", name, target);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "backend/ptx/print.h"
 #include "runtime/views.h"
@@ -13,11 +14,12 @@
 namespace swell::runtime {
 namespace {
 
-constexpr std::string_view kArithmetic = R"(#ifndef SWELL_ARITHMETIC
-#define SWELL_ARITHMETIC
-static inline int64_t swell_mod(int64_t a, int64_t b) { return (a % b + b) % b; }
-static inline int64_t swell_div(int64_t a, int64_t b) { return (a - swell_mod(a, b)) / b; }
-static inline int64_t swell_min(int64_t a, int64_t b) { return a < b ? a : b; }
+/// No kernel's name gives these, since those follow "swell_".
+constexpr std::string_view kArithmetic = R"(#ifndef SWELLC_ARITHMETIC
+#define SWELLC_ARITHMETIC
+static inline int64_t swellc_mod(int64_t a, int64_t b) { return (a % b + b) % b; }
+static inline int64_t swellc_div(int64_t a, int64_t b) { return (a - swellc_mod(a, b)) / b; }
+static inline int64_t swellc_min(int64_t a, int64_t b) { return a < b ? a : b; }
 #endif
 )";
 
@@ -63,7 +65,7 @@ static inline hipError_t {prefix}_launch(const {prefix}* kernel{signature}, hipS
 {checks}  int64_t p[] = {{{parameters}}};
   if ({is_empty}) return hipSuccess;
   if ({tiles} > INT32_MAX) return hipErrorInvalidValue;
-  const int64_t workgroups = swell_min({workgroups}, kernel->resident_workgroups);
+  const int64_t workgroups = swellc_min({workgroups}, kernel->resident_workgroups);
   if (workgroups > UINT32_MAX / {threads}) return hipErrorInvalidValue;
 {zeroing}  void* arguments[] = {{{arguments}}};
   return hipModuleLaunchKernel(kernel->function, (unsigned)workgroups, 1, 1, {threads}, 1, 1, 0, stream, arguments, 0);
@@ -122,7 +124,7 @@ static inline CUresult {prefix}_launch(const {prefix}* kernel{signature}, CUstre
   const int64_t workgroups = {workgroups};
   if (workgroups > INT32_MAX) return CUDA_ERROR_INVALID_VALUE;
 {maps}{zeroing}  void* arguments[] = {{{arguments}}};
-  return cuLaunchKernel(kernel->function, (unsigned)swell_min(workgroups, kernel->resident_workgroups), 1, 1,
+  return cuLaunchKernel(kernel->function, (unsigned)swellc_min(workgroups, kernel->resident_workgroups), 1, 1,
                         {threads}, 1, 1, {shared_bytes}, stream, arguments, 0);
 }}
 
@@ -133,7 +135,7 @@ constexpr std::string_view kResidence = R"(  CUdevice device;
   int processors, count;
   SWELL_TRY(cuCtxGetDevice(&device));
   SWELL_TRY(cuDeviceGetAttribute(&processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
-{occupancy}  kernel->resident_workgroups = swell_min(processors * {persistent} / {cluster}, count) * {cluster};
+{occupancy}  kernel->resident_workgroups = swellc_min(processors * {persistent} / {cluster}, count) * {cluster};
 )";
 
 constexpr std::string_view kWorkgroupOccupancy =
@@ -180,8 +182,33 @@ std::string joined(const Texts& texts, std::string_view separator, std::string_v
 }
 
 std::string identifier(std::string name) {
-  std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return letter > 127 || std::isalnum(letter) == 0; }, '_');
   return name;
+}
+
+/// The function with names that can end C identifiers, and that still differ.
+ir::Function with_c_names(ir::Function function) {
+  const auto rename = [](auto& all) {
+    std::set<std::string> taken;
+    for (auto& each : all) {
+      each.name = identifier(each.name);
+      while (!taken.insert(each.name).second) each.name += '2';
+    }
+  };
+  function.name = identifier(function.name);
+  rename(function.buffers);
+  rename(function.dimensions);
+  return function;
+}
+
+/// Text that stays on its line and inside its comment.
+std::string comment_text(std::string text) {
+  std::ranges::replace_if(
+      text,
+      [](unsigned char letter) { return letter < ' ' || letter > '~' || letter == '/' || letter == '\\'; },
+      '_');
+  return text;
 }
 
 std::string string_literal(const std::string& text) {
@@ -208,8 +235,8 @@ std::string bytes_literal(const amdgpu::CodeObject& code) {
 
 /// What the launch function calls the argument that a parameter comes from.
 std::string argument_name(const ir::Function& function, const ir::Parameter& parameter) {
-  if (parameter.kind == Kind::size) return "size_" + identifier(function.dimensions[parameter.subject].name);
-  const std::string buffer = identifier(function.buffers[parameter.subject].name);
+  if (parameter.kind == Kind::size) return "size_" + function.dimensions[parameter.subject].name;
+  const std::string& buffer = function.buffers[parameter.subject].name;
   return parameter.kind == Kind::address ? "array_" + buffer
                                          : fmt::format("stride_{}_{}", buffer, parameter.axis);
 }
@@ -218,7 +245,7 @@ std::string to_c(const ir::Function& function, const Expr& expr);
 
 std::string parameter_text(const ir::Function& function, const ir::Parameter& parameter) {
   if (parameter.kind == Kind::workgroups)
-    return fmt::format("swell_min({}, kernel->resident_workgroups)",
+    return fmt::format("swellc_min({}, kernel->resident_workgroups)",
                        to_c(function, function.grid.workgroups));
   const std::string name = argument_name(function, parameter);
   if (parameter.kind == Kind::address) return "(int64_t)" + name;
@@ -231,9 +258,9 @@ std::string to_c(const ir::Function& function, const index::Atom& atom) {
                           *std::ranges::find(function.parameters, atom.number, &ir::Parameter::value));
   }
   if (atom.kind == index::Atom::Kind::minimum) {
-    return fmt::format("swell_min({}, {})", to_c(function, atom.left), to_c(function, atom.right));
+    return fmt::format("swellc_min({}, {})", to_c(function, atom.left), to_c(function, atom.right));
   }
-  return fmt::format("swell_{}({}, {})", atom.kind == index::Atom::Kind::quotient ? "div" : "mod",
+  return fmt::format("swellc_{}({}, {})", atom.kind == index::Atom::Kind::quotient ? "div" : "mod",
                      to_c(function, atom.left), atom.number);
 }
 
@@ -292,7 +319,7 @@ std::string map_text(const ir::Function& function, const ir::TensorMap& map, std
       fmt::arg("shape", joined(shape, ", ")), fmt::arg("strides", joined(strides, ", ")),
       fmt::arg("box", joined(box, ", ")), fmt::arg("steps", joined(steps, ", ")), fmt::arg("bits", 8 * bytes),
       fmt::arg("rank", map.shape.size()), fmt::arg("placeholder_offset", buffer.written ? 256 : 0),
-      fmt::arg("address", "array_" + identifier(buffer.name)),
+      fmt::arg("address", "array_" + buffer.name),
       fmt::arg("swizzle", map.swizzle_bytes == 0 ? "NONE" : fmt::format("{}B", map.swizzle_bytes)));
 }
 
@@ -312,12 +339,11 @@ std::string array_text(const ir::Function& function, const ir::Buffer& buffer) {
   for (const Expr& size : buffer.shape) shape.push_back(to_c(function, size));
   for (const Expr& stride : buffer.strides) strides.push_back(to_c(function, stride));
   if (buffer.use != ir::Buffer::Use::tensor) {
-    return fmt::format(" * array_{}: {} [{}], aligned to {} bytes, for one launch at a time{}\n",
-                       identifier(buffer.name), to_string(buffer.element), shape.front(),
-                       buffer.alignment_bytes,
+    return fmt::format(" * array_{}: {} [{}], aligned to {} bytes, for one launch at a time{}\n", buffer.name,
+                       to_string(buffer.element), shape.front(), buffer.alignment_bytes,
                        buffer.use == ir::Buffer::Use::counters ? "; zero it once" : "");
   }
-  return fmt::format(" * array_{}: {} {} [{}], strides [{}], aligned to {} bytes\n", identifier(buffer.name),
+  return fmt::format(" * array_{}: {} {} [{}], strides [{}], aligned to {} bytes\n", buffer.name,
                      buffer.written ? "output," : "input,", to_string(buffer.element), joined(shape, ", "),
                      joined(strides, ", "), buffer.alignment_bytes);
 }
@@ -332,7 +358,7 @@ std::string zeroing_text(const ir::Function& function, const Dialect& dialect) {
       if (buffer.strides[axis] != elements)
         fail("a C header cannot zero '{}', which is not dense; add the parts in order", buffer.name);
     }
-    text += fmt::format(fmt::runtime(dialect.zeroing), identifier(buffer.name),
+    text += fmt::format(fmt::runtime(dialect.zeroing), buffer.name,
                         to_c(function, elements * byte_size(buffer.element)));
   }
   return text;
@@ -354,7 +380,7 @@ std::string signature_text(const ir::Function& function, const Dialect& dialect)
 }  // namespace
 
 std::string c_header(const Program& program) {
-  const ir::Function& function = program.thread;
+  const ir::Function function = with_c_names(program.thread);
   const amdgpu::CodeObject* const code = program.code_object.get();
   const Dialect& dialect = code != nullptr ? kHip : kCuda;
   Texts arrays, checks, parameters, arguments, maps, zeros, tiles;
@@ -381,10 +407,9 @@ std::string c_header(const Program& program) {
   const std::string hip_residence =
       grid.persistent == 0 ? "INT32_MAX" : fmt::format("processors * {}", grid.persistent);
   return fmt::format(
-      fmt::runtime(dialect.header), fmt::arg("arithmetic", kArithmetic),
-      fmt::arg("name", identifier(function.name)), fmt::arg("target", program.target),
-      fmt::arg("schedule", program.schedule), fmt::arg("arrays", joined(arrays, "")),
-      fmt::arg("prefix", "swell_" + identifier(function.name)),
+      fmt::runtime(dialect.header), fmt::arg("arithmetic", kArithmetic), fmt::arg("name", function.name),
+      fmt::arg("target", program.target), fmt::arg("schedule", comment_text(program.schedule)),
+      fmt::arg("arrays", joined(arrays, "")), fmt::arg("prefix", "swell_" + function.name),
       fmt::arg("code", code != nullptr ? bytes_literal(*code) : string_literal(program.assembly)),
       fmt::arg("entry", code != nullptr ? code->kernel().name : backend::ptx::entry_name(function)),
       fmt::arg("shared_bytes", grid.shared_bytes), fmt::arg("threads", grid.threads()),

@@ -17,6 +17,7 @@
 #include "runtime/ptxas.h"
 #include "runtime/spills.h"
 #include "support/error.h"
+#include "swell/spelling.h"
 
 namespace swell {
 namespace {
@@ -101,7 +102,8 @@ runtime::Call runtime::checked_call(const Program& program, const Device& device
 
 CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const CompileOptions& given) {
   CompileOptions options = given;
-  options.backend = runtime::chosen_backend(given.backend, given.target);
+  options.target = canonical_target(given.target);
+  options.backend = runtime::chosen_backend(given.backend, options.target);
   const auto build_with = [&](const Schedule& chosen) { return build(kernel, chosen, options); };
   return CompiledKernel(runtime::cached(runtime::cache_key(kernel, schedule, options), [&] {
     std::shared_ptr<Program> program = build_with(schedule);

@@ -6,6 +6,7 @@
 #include "runtime/executor.h"
 #include "runtime/views.h"
 #include "support/error.h"
+#include "swell/spelling.h"
 
 namespace swell {
 namespace {
@@ -33,6 +34,12 @@ std::shared_ptr<runtime::Executor> open_best() {
   std::shared_ptr<runtime::Executor> cpu = runtime::make_cpu_executor();
   cpu->description += reasons;
   return cpu;
+}
+
+std::string advice_on(std::string_view typed) {
+  if (const std::optional<std::string> chip = match_choice(typed, {"sm_90a", "gfx950", "gfx942"}))
+    return fmt::format("; did you mean '{}' or 'sim:{}'?", *chip == "sm_90a" ? "cuda" : "hip", *chip);
+  return suggest_choice(typed, {"auto", "cpu", "cuda", "hip", "sim:sm_90a", "sim:gfx950", "sim:gfx942"});
 }
 
 }  // namespace
@@ -79,7 +86,9 @@ Array DeviceTensor::download(int part) const {
   return host;
 }
 
-Device Device::open(std::string_view name) {
+Device Device::open(std::string_view typed) {
+  const std::string spelled = canonical_device(typed);
+  const std::string_view name = spelled;
   if (name == "auto") return Device(open_best());
   if (name == "cpu") return Device(runtime::make_cpu_executor());
   if (name == "cuda" || name == "hip") return Device(open_gpu(name));
@@ -93,7 +102,7 @@ Device Device::open(std::string_view name) {
   if (name == "sim:gfx950" || name == "sim:gfx942") {
     return Device(runtime::make_emulator(std::string(name.substr(name.find(':') + 1))));
   }
-  fail("unknown device '{}'; the devices are {}", name, kDevices);
+  fail("unknown device '{}'; the devices are {}{}", typed, kDevices, advice_on(typed));
 }
 
 const std::string& Device::name() const { return executor_->name; }

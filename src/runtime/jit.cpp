@@ -10,6 +10,7 @@
 #include "runtime/names.h"
 #include "runtime/views.h"
 #include "swell/kernel_store.h"
+#include "swell/spelling.h"
 
 namespace swell {
 namespace {
@@ -83,7 +84,7 @@ KernelStore::KernelStore() : data_(std::make_shared<Data>()) {}
 CompiledKernel KernelStore::variant(const Kernel& kernel, const Schedule& schedule, const JitOptions& jit,
                                     const std::string& target, const Arguments& arguments) const {
   check_dynamic(kernel, jit);
-  const CompileOptions options = options_for(kernel, jit, target, arguments);
+  const CompileOptions options = options_for(kernel, jit, canonical_target(target), arguments);
   const std::string key = runtime::cache_key(kernel, schedule, options);
   std::unique_lock lock(data_->mutex);
   if (const auto found = data_->kernels.find(key); found != data_->kernels.end()) return found->second;
@@ -113,7 +114,8 @@ JitKernel::JitKernel(const Kernel& kernel, const Schedule& schedule, const JitOp
 }
 
 CompiledKernel JitKernel::variant(const std::string& target, const Arguments& arguments) const {
-  const CompileOptions options = options_for(data_->kernel, data_->options, target, arguments);
+  const CompileOptions options =
+      options_for(data_->kernel, data_->options, canonical_target(target), arguments);
   std::vector<std::int64_t> key;
   key.reserve(options.shape.size() + 4 * options.arrays.size());
   for (const DimValue& size : options.shape) key.push_back(size.value);

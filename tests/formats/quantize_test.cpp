@@ -161,7 +161,7 @@ TEST(Quantize, RefusesWhatIsNoMatrixOfWholeBlocks) {
   EXPECT_THAT(refusal(Array(f32, {32})), HasSubstr("but got f32 [32]"));
   EXPECT_THAT(refusal(Array(u8, {2, 32})), HasSubstr("but got u8 [2, 32]"));
   EXPECT_EQ(error_of([] { parse_scale_rule("ceil"); }),
-            "unknown scale rule 'ceil'; the choices are floor, rceil, even");
+            "unknown scale rule 'ceil'; the choices are floor, rceil, even; did you mean 'rceil'?");
 }
 
 }  // namespace

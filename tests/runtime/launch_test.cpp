@@ -134,7 +134,7 @@ TEST_F(Launch, BadCompileOptionsAreNamed) {
   const auto with = [&](const CompileOptions& bad) {
     return error_of([&] { compile(kernel, schedule, bad); });
   };
-  EXPECT_THAT(with({"gfx90a"}), HasSubstr("no target gfx90a"));
+  EXPECT_THAT(with({"gfx90a"}), HasSubstr("no target 'gfx90a'"));
   EXPECT_THAT(with({"cpu", {{Dim("K"), 1}}}), HasSubstr("no dimension K"));
   EXPECT_THAT(with({"cpu", {{M, 1}, {M, 2}}}), HasSubstr("M is given as both 1 and 2"));
   EXPECT_THAT(with({"cpu", {{M, -1}}}), HasSubstr("M is -1"));

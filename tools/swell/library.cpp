@@ -1,6 +1,7 @@
 #include "library.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <charconv>
 #include <cstdio>
@@ -12,6 +13,7 @@
 #include "runtime/views.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "swell/spelling.h"
 
 namespace swell::cli {
 namespace {
@@ -24,11 +26,32 @@ std::string shape_pattern(const LibraryKernel& kernel) {
   return pattern;
 }
 
+/// The items of "M=1,N=2", of "M=1 N=2", or of "1x2", which gives every dimension in order.
+std::vector<std::string> shape_items(std::string_view typed, const std::vector<std::string>& dims) {
+  typed = trimmed(typed);
+  if (typed.empty()) return {};
+  std::vector<std::string> sizes = split_sizes(typed);
+  if (typed.find('=') == std::string_view::npos && sizes.size() == dims.size()) {
+    for (std::size_t i = 0; i < dims.size(); ++i) sizes[i].insert(0, dims[i] + "=");
+    return sizes;
+  }
+  std::string plain;
+  for (std::size_t i = 0; i < typed.size(); ++i) {
+    if (typed[i] == ' ') continue;
+    const bool starts_name =
+        std::isalpha(static_cast<unsigned char>(typed[i])) != 0 && i > 0 && typed[i - 1] == ' ';
+    if (starts_name && std::isdigit(static_cast<unsigned char>(plain.back())) != 0) plain += ',';
+    plain += typed[i];
+  }
+  return split(plain, ',');
+}
+
 DimValue parse_size(const LibraryKernel& kernel, const std::string& item) {
   const std::vector<std::string> sides = split(item, '=');
-  if (sides.size() != 2 || std::ranges::find(kernel.dims, sides[0]) == kernel.dims.end()) {
-    fail("'{}' in --shape names no dimension of {} with a size; write {}", item, kernel.name,
-         shape_pattern(kernel));
+  const std::optional<std::string> dim = match_choice(sides[0], kernel.dims);
+  if (sides.size() != 2 || !dim) {
+    fail("'{}' in --shape names no dimension of {} with a size; write {}{}", item, kernel.name,
+         shape_pattern(kernel), dim ? "" : suggest_choice(sides[0], kernel.dims));
   }
   const std::string& text = sides[1];
   std::int64_t size = 0;
@@ -37,7 +60,7 @@ DimValue parse_size(const LibraryKernel& kernel, const std::string& item) {
     fail("{} is '{}' in --shape, and a size must be a whole number from 0 to {}", sides[0], text,
          runtime::kMaxSize);
   }
-  return {Dim(sides[0]), size};
+  return {Dim(*dim), size};
 }
 
 }  // namespace
@@ -60,18 +83,17 @@ std::span<const LibraryKernel> library() {
 }
 
 const LibraryKernel& find_kernel(const KernelOptions& options) {
-  for (const LibraryKernel& kernel : library()) {
-    if (kernel.name == options.kernel) return kernel;
-  }
-  fail("unknown kernel '{}'; `swell list` names the library's, such as {}", options.kernel,
-       library().front().name);
+  std::vector<std::string> names;
+  for (const LibraryKernel& kernel : library()) names.emplace_back(kernel.name);
+  if (const std::optional<std::string> name = match_choice(options.kernel, names))
+    return *std::ranges::find(library(), *name, &LibraryKernel::name);
+  fail("unknown kernel '{}'; `swell list` names the library's, such as {}{}", options.kernel, names.front(),
+       suggest_choice(options.kernel, names));
 }
 
 Request read_request(const LibraryKernel& kernel, const KernelOptions& options, bool whole_shape) {
   Request request{.settings = options.settings, .backend = options.backend};
-  std::string shape = options.shape;
-  std::erase(shape, ' ');
-  for (const std::string& item : shape.empty() ? std::vector<std::string>() : split(shape, ',')) {
+  for (const std::string& item : shape_items(options.shape, kernel.dims)) {
     const DimValue size = parse_size(kernel, item);
     if (request.size(size.dim.name())) fail("--shape gives {} twice; give it once", size.dim.name());
     request.shape.push_back(size);
@@ -86,7 +108,6 @@ Request read_request(const LibraryKernel& kernel, const KernelOptions& options, 
 
 CompiledKernel compile_from(const KernelOptions& options) {
   const LibraryKernel& kernel = find_kernel(options);
-  runtime::find_chip(options.target);
   return kernel.compile(options.target, read_request(kernel, options));
 }
 

@@ -14,6 +14,7 @@
 #include "python_kernels.h"
 #include "quantize_command.h"
 #include "swell/error.h"
+#include "swell/spelling.h"
 
 namespace swell::cli {
 namespace {
@@ -53,7 +54,11 @@ CLI::App* add_kernel_command(CLI::App& app, KernelOptions& options, const char* 
   command->add_option("--backend", options.backend, "For AMD's chips: direct or llvm");
   command->add_option("--shape", options.shape, "Sizes, as M=1024,N=1024,K=8192");
   add_settings(*command, options.settings);
-  command->callback([&options, action] { action(options); });
+  command->callback([&options, action, place] {
+    if (place == Place::target) options.target = canonical_target(options.target);
+    options.device = canonical_device(options.device);
+    action(options);
+  });
   return command;
 }
 
@@ -89,7 +94,10 @@ void add_kernel_commands(CLI::App& app, KernelOptions& options) {
       app.add_subcommand("selftest", "Run every kernel on a device, and compare it with cpu");
   selftest->add_option("KERNEL", options.kernel, "Only this kernel");
   selftest->add_option("--device", options.device, kDeviceHelp);
-  selftest->callback([&options] { selftest_command(options); });
+  selftest->callback([&options] {
+    options.device = canonical_device(options.device);
+    selftest_command(options);
+  });
 }
 
 void add_quantize(CLI::App& app) {

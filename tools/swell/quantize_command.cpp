@@ -12,6 +12,7 @@
 #include "support/error.h"
 #include "swell/quantize.h"
 #include "swell/safetensors.h"
+#include "swell/spelling.h"
 
 namespace swell::cli {
 namespace {
@@ -121,7 +122,7 @@ void add_quantized(SafetensorsWriter& writer, const std::string& name, const Arr
 
 void quantize_command(const QuantizeOptions& options) {
   const Format format = Format::mxfp4;
-  if (options.format != to_string(format))
+  if (!match_choice(options.format, {std::string(to_string(format))}))
     fail("cannot quantize to '{}'; use --format mxfp4", options.format);
   const ScaleRule rule = parse_scale_rule(options.scale_rule);
   const SafetensorsFile file(options.input);

@@ -11,7 +11,9 @@ constexpr int kFirstLineMetadata = 10;
 
 std::string quoted(std::string_view text) {
   std::string safe;
-  for (const unsigned char letter : text) {
+  for (unsigned char letter : text) {
+    // LLVM copies a file's name into comments of its assembly, which a line break would end.
+    if (letter < ' ') letter = '?';
     const bool plain = letter < 127 && std::isprint(letter) != 0 && letter != '"' && letter != '\\';
     safe += plain ? std::string(1, static_cast<char>(letter)) : fmt::format("\\{:02X}", letter);
   }
