@@ -30,7 +30,8 @@ Tiling tiling_for(const Call& call, const RowShape& shape, std::int64_t columns,
   const bool is_amd = call.target.starts_with("gfx");
   // Each thread's elements are its loads in flight. With more than these, too few workgroups fit on a
   // processor.
-  const std::int64_t lanes = is_amd ? 64 : 32, thread_elements = is_amd ? 32 : 64;
+  const std::int64_t lanes = is_amd ? 64 : 32,
+                     thread_elements = is_amd || (!holds_rows && !in_squares && columns <= 256) ? 32 : 64;
   columns = std::max({columns, shape.group, kRun});
   Tiling tiling{};
   if (in_squares) {
