@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "backend/pass_log.h"
 #include "borrowed.h"
 #include "lang/kernel.h"
 #include "runtime/explain.h"
@@ -154,6 +155,13 @@ void bind_kernels(nb::module_& module) {
         return std::pair(to_string(explanation), runtime::to_json(explanation));
       });
   module.def("compile", compile_kernel);
+  module.def("log_passes", [](const Names& print_after, bool timed, const nb::callable& work) {
+    nb::object result;
+    backend::log_passes(
+        {print_after, timed}, [](std::string_view text) { fmt::print(stderr, "{}", text); },
+        [&] { result = work(); });
+    return result;
+  });
 
   nb::class_<Callable>(module, "Callable")
       .def("__init__",

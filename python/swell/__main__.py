@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import functools
 import json
 import os
 import re
@@ -44,6 +45,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     commands.choices["run"].add_argument("--packed", action="store_true")
     commands.choices["run"].add_argument("--check", action="store_true")
     commands.choices["compile"].add_argument("--emit", default="asm")
+    commands.choices["compile"].add_argument("--print-after", action="append", default=[], metavar="PASS")
+    commands.choices["compile"].add_argument("--time-passes", action="store_true")
     return parser.parse_args(arguments)
 
 
@@ -192,10 +195,11 @@ def _run_command(options: argparse.Namespace) -> None:
         return
     kernel, schedule = _load(options.kernel, settings, options.target)
     sizes = {dim: size for dim, size in shape.items() if dim not in dynamic}
-    code = compile(kernel, schedule, options.target, sizes, backend=options.backend)
+    build = functools.partial(compile, kernel, schedule, options.target, sizes, backend=options.backend)
     if options.command == "compile":
-        _emit(code, options)
+        _emit(_core.log_passes(options.print_after, options.time_passes, build), options)
     else:
+        code = build()
         print(json.dumps(code.explain(), indent=2) if options.json else code.explain().text.rstrip())
 
 

@@ -2,6 +2,7 @@
 #include "backend/pipeline.h"
 
 #include "backend/amd/lower.h"
+#include "backend/pass_log.h"
 #include "backend/ptx/fence_products.h"
 #include "backend/ptx/lower.h"
 #include "ir/verify.h"
@@ -47,52 +48,55 @@ namespace swell::backend {
 
 using namespace passes;
 
+/// Runs a pass on `function`, where --print-after and --time-passes see it.
+#define PASS(call) logged(#call, &function, [&] { return call; })
+
 ir::Function to_tile_ir(const ir::Function& kernel, const lang::Directives& schedule, const Facts& facts) {
   ir::Function function = kernel;
-  specialize(function, schedule, facts);
-  resolve_shared_shapes(function);
-  check_writes(function);
-  split_at_factors(function);
-  remove_dead_code(function);
+  PASS(specialize(function, schedule, facts));
+  PASS(resolve_shared_shapes(function));
+  PASS(check_writes(function));
+  PASS(split_at_factors(function));
+  PASS(remove_dead_code(function));
   ir::verify(function, "specialization");
   return function;
 }
 
 ir::Function to_distributed_ir(ir::Function function, const lang::Directives& schedule,
                                const target::Target& target) {
-  check_schedule(function, schedule, target);
-  choose_instructions(function, schedule, target);
-  remove_dead_code(function);
-  divide_tiles(function, schedule);
-  hoist_factors(function, schedule, target);
-  remove_dead_code(function);
-  peel_ragged_steps(function);
-  prune_guards(function);
-  mask_reductions(function);
-  stage_inputs(function, schedule, target);
-  stage_outputs(function, schedule, target);
-  map_grid(function, schedule, target);
+  PASS(check_schedule(function, schedule, target));
+  PASS(choose_instructions(function, schedule, target));
+  PASS(remove_dead_code(function));
+  PASS(divide_tiles(function, schedule));
+  PASS(hoist_factors(function, schedule, target));
+  PASS(remove_dead_code(function));
+  PASS(peel_ragged_steps(function));
+  PASS(prune_guards(function));
+  PASS(mask_reductions(function));
+  PASS(stage_inputs(function, schedule, target));
+  PASS(stage_outputs(function, schedule, target));
+  PASS(map_grid(function, schedule, target));
   ir::verify(function, "staging");
 
-  distribute(function, schedule, target);
-  remove_dead_code(function);
-  join_parts(function);
-  resolve_conversions(function, target);
+  PASS(distribute(function, schedule, target));
+  PASS(remove_dead_code(function));
+  PASS(join_parts(function));
+  PASS(resolve_conversions(function, target));
   ir::verify(function, "distribution");
 
-  cut_products(function, schedule, target);
-  remove_dead_code(function);
-  promote_sums(function, schedule, target);
-  defer_products(function, schedule);
-  pipeline_loops(function, schedule, target);
-  remove_dead_code(function);
-  order_phases(function, schedule);
-  split_roles(function, target);
-  remove_dead_code(function);
-  allocate_shared(function, target);
-  synchronize(function, schedule, target);
-  take_turns(function);
-  stagger_groups(function, schedule, target);
+  PASS(cut_products(function, schedule, target));
+  PASS(remove_dead_code(function));
+  PASS(promote_sums(function, schedule, target));
+  PASS(defer_products(function, schedule));
+  PASS(pipeline_loops(function, schedule, target));
+  PASS(remove_dead_code(function));
+  PASS(order_phases(function, schedule));
+  PASS(split_roles(function, target));
+  PASS(remove_dead_code(function));
+  PASS(allocate_shared(function, target));
+  PASS(synchronize(function, schedule, target));
+  PASS(take_turns(function));
+  PASS(stagger_groups(function, schedule, target));
   ir::verify(function, "pipelining");
   return function;
 }
@@ -100,26 +104,27 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
 ir::Function to_thread_ir(ir::Function function, const lang::Directives& schedule,
                           const target::Target& target) {
   const bool is_amd = target.family == target::Family::amd;
-  if (target.swaps_lanes && schedule.coalesce) amd::widen_stores(function);
-  (is_amd ? amd::lower : ptx::lower)(function, target);
-  encode_bytes(function, is_amd ? std::vector<Scalar>() : std::vector{Scalar::e4m3});
-  simplify(function);
+  if (target.swaps_lanes && schedule.coalesce) PASS(amd::widen_stores(function));
+  if (is_amd) PASS(amd::lower(function, target));
+  if (!is_amd) PASS(ptx::lower(function, target));
+  PASS(encode_bytes(function, is_amd ? std::vector<Scalar>() : std::vector{Scalar::e4m3}));
+  PASS(simplify(function));
   ir::verify(function, "lowering");
 
-  if (is_amd && schedule.coalesce) amd::read_scales_in_words(function);
-  widen_accesses(function, schedule.coalesce ? target.max_access_bytes : 1);
-  simplify(function);
-  while (carry_words(function)) simplify(function);
-  if (unroll_loops(function, schedule)) simplify(function);
-  if (is_amd) fix_periodic(function);
-  note_bank_conflicts(function, target);
-  if (schedule.linearize) linearize_addresses(function);
-  if (is_amd) amd::use_windows(function, target);
-  expand_indices(function);
-  simplify(function);
-  if (is_amd) amd::interleave(function, schedule);
-  place_code(function);
-  if (!is_amd) ptx::fence_products(function);
+  if (is_amd && schedule.coalesce) PASS(amd::read_scales_in_words(function));
+  PASS(widen_accesses(function, schedule.coalesce ? target.max_access_bytes : 1));
+  PASS(simplify(function));
+  while (PASS(carry_words(function))) PASS(simplify(function));
+  if (PASS(unroll_loops(function, schedule))) PASS(simplify(function));
+  if (is_amd) PASS(fix_periodic(function));
+  PASS(note_bank_conflicts(function, target));
+  if (schedule.linearize) PASS(linearize_addresses(function));
+  if (is_amd) PASS(amd::use_windows(function, target));
+  PASS(expand_indices(function));
+  PASS(simplify(function));
+  if (is_amd) PASS(amd::interleave(function, schedule));
+  PASS(place_code(function));
+  if (!is_amd) PASS(ptx::fence_products(function));
   ir::verify(function, "optimization");
   return function;
 }

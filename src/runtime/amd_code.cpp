@@ -7,6 +7,7 @@
 #include "backend/direct/unrolling.h"
 #include "backend/llvm/print.h"
 #include "backend/llvm/toolchain.h"
+#include "backend/pass_log.h"
 #include "backend/pipeline.h"
 #include "runtime/spills.h"
 #include "runtime/steady_loop.h"
@@ -18,7 +19,8 @@ namespace {
 
 void compile_directly(Code& code, const lang::Directives& schedule, const target::Target& chip) {
   code.thread = backend::to_thread_ir(code.distributed, schedule, chip);
-  const backend::direct::Assembly assembly = backend::direct::compile(code.thread, chip);
+  const backend::direct::Assembly assembly = backend::logged(
+      "direct_back_end", nullptr, [&] { return backend::direct::compile(code.thread, chip); });
   code.overflow = assembly.overflow;
   if (!code.overflow.empty()) return;
   code.assembly = backend::direct::for_reading(assembly.text);
@@ -27,7 +29,8 @@ void compile_directly(Code& code, const lang::Directives& schedule, const target
 
 void compile_with_llvm(Code& code, const lang::Directives& schedule, const target::Target& chip) {
   code.thread = backend::to_thread_ir(code.distributed, schedule, chip);
-  code.compile_llvm(backend::llvm::print(code.thread, chip));
+  backend::logged("llvm_back_end", nullptr,
+                  [&] { code.compile_llvm(backend::llvm::print(code.thread, chip)); });
 }
 
 /// The steady loop's instructions for each step, or nothing if it has none or does not fit.

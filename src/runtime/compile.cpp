@@ -4,6 +4,7 @@
 
 #include "backend/llvm/print.h"
 #include "backend/llvm/toolchain.h"
+#include "backend/pass_log.h"
 #include "backend/pipeline.h"
 #include "backend/ptx/print.h"
 #include "ir/print.h"
@@ -105,11 +106,13 @@ CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Com
   options.target = canonical_target(given.target);
   options.backend = runtime::chosen_backend(given.backend, options.target);
   const auto build_with = [&](const Schedule& chosen) { return build(kernel, chosen, options); };
-  return CompiledKernel(runtime::cached(runtime::cache_key(kernel, schedule, options), [&] {
+  const auto build_checked = [&] {
     std::shared_ptr<Program> program = build_with(schedule);
     if (runtime::spills(*program)) runtime::refuse_spills(*program, schedule, build_with);
     return program;
-  }));
+  };
+  if (backend::is_logging_passes()) return CompiledKernel(build_checked());
+  return CompiledKernel(runtime::cached(runtime::cache_key(kernel, schedule, options), build_checked));
 }
 
 std::string CompiledKernel::text(Form form) const {

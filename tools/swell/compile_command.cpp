@@ -1,5 +1,6 @@
 #include <map>
 
+#include "backend/pass_log.h"
 #include "library.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -27,7 +28,10 @@ std::string emit(const KernelOptions& options) {
 }  // namespace
 
 void compile_command(const KernelOptions& options) {
-  const std::string result = emit(options);
+  std::string result;
+  backend::log_passes(
+      {options.print_after, options.time_passes},
+      [](std::string_view text) { fmt::print(stderr, "{}", text); }, [&] { result = emit(options); });
   if (options.output.empty()) {
     print(result);
   } else {

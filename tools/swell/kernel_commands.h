@@ -17,8 +17,9 @@ struct KernelOptions {
   /// Each KEY=VALUE.
   std::vector<std::string> settings;
   std::string emit = "asm";
+  std::vector<std::string> print_after;
   std::string input, output;
-  bool packed = false, check = false, json = false;
+  bool packed = false, check = false, json = false, html = false, time_passes = false;
 };
 
 /// Prints the kernels and their settings.

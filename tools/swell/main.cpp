@@ -68,6 +68,10 @@ void add_kernel_commands(CLI::App& app, KernelOptions& options) {
   compile->add_option("--emit", options.emit,
                       "tile, distributed, thread, llvm, asm (the default), binary or header");
   compile->add_option("-o", options.output, "The file to write, in place of standard output");
+  compile->add_option("--print-after", options.print_after, "Print the IR after a pass, or after all")
+      ->type_name("PASS")
+      ->allow_extra_args(false);
+  compile->add_flag("--time-passes", options.time_passes, "Print how long each pass takes");
 
   add_kernel_command(app, options, "explain", "Show a kernel's schedule, resources and inner loops",
                      Place::target, explain_command)
