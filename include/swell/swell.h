@@ -12,6 +12,7 @@
 #include "swell/device_quantize.h"
 #include "swell/encoding.h"
 #include "swell/error.h"
+#include "swell/explain_html.h"
 #include "swell/explanation.h"
 #include "swell/format.h"
 #include "swell/functions.h"

@@ -150,6 +150,11 @@ nb::bytes emit(const CompiledKernel& kernel, const std::string& what) {
 void bind_kernels(nb::module_& module) {
   nb::class_<CompiledKernel>(module, "Code")
       .def("emit", emit)
+      .def("html",
+           [](const CompiledKernel& kernel) {
+             const std::string page = explain_html(kernel);
+             return nb::bytes(page.data(), page.size());
+           })
       .def("explain", [](const CompiledKernel& kernel) {
         const Explanation explanation = kernel.explain();
         return std::pair(to_string(explanation), runtime::to_json(explanation));

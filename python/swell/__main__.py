@@ -36,7 +36,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
             command.add_argument("--device", default="auto")
         else:
             command.add_argument("--target", required=True)
-        if name in ("compile", "tune"):
+        if name in ("compile", "explain", "tune"):
             command.add_argument("-o", dest="output")
         if name in ("explain", "bench", "tune"):
             command.add_argument("--json", action="store_true")
@@ -47,7 +47,11 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     commands.choices["compile"].add_argument("--emit", default="asm")
     commands.choices["compile"].add_argument("--print-after", action="append", default=[], metavar="PASS")
     commands.choices["compile"].add_argument("--time-passes", action="store_true")
-    return parser.parse_args(arguments)
+    commands.choices["explain"].add_argument("--html", action="store_true")
+    options = parser.parse_args(arguments)
+    if options.command == "explain" and options.html and options.json:
+        parser.error("--html excludes --json")
+    return options
 
 
 def _pairs(items: list[str], option: str) -> dict[str, str]:
@@ -112,14 +116,25 @@ def _write_whole(path: str, content: bytes) -> None:
         partial.replace(path)
 
 
+def _put(content: bytes, output: str | None) -> None:
+    if output:
+        _write_whole(output, content)
+    else:
+        sys.stdout.buffer.write(content)
+
+
 def _emit(code: CompiledKernel, options: argparse.Namespace) -> None:
     if options.emit == "binary" and not options.output:
         raise InputError("--emit binary gives no text; name a file with -o")
-    content = code.binary() if options.emit == "binary" else code.text(options.emit).encode()
-    if options.output:
-        _write_whole(options.output, content)
+    _put(code.binary() if options.emit == "binary" else code.text(options.emit).encode(), options.output)
+
+
+def _explain(code: CompiledKernel, options: argparse.Namespace) -> None:
+    if options.html:
+        text = code.explain_html()
     else:
-        sys.stdout.buffer.write(content)
+        text = json.dumps(code.explain(), indent=2) if options.json else code.explain().text
+    _put(f"{text.rstrip()}\n".encode(), options.output)
 
 
 def _bench(
@@ -199,8 +214,7 @@ def _run_command(options: argparse.Namespace) -> None:
     if options.command == "compile":
         _emit(_core.log_passes(options.print_after, options.time_passes, build), options)
     else:
-        code = build()
-        print(json.dumps(code.explain(), indent=2) if options.json else code.explain().text.rstrip())
+        _explain(build(), options)
 
 
 def main() -> int:

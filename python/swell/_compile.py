@@ -83,6 +83,10 @@ class CompiledKernel(_core.Callable):
         """A C header that launches the kernel without Swell."""
         return self.text("header")
 
+    def explain_html(self) -> str:
+        """The page of `swell explain --html`."""
+        return self._code.html().decode(errors="replace")
+
     def explain(self) -> Explanation:
         """Resources, instruction counts and the compiler's notes."""
         import json

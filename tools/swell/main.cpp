@@ -73,9 +73,13 @@ void add_kernel_commands(CLI::App& app, KernelOptions& options) {
       ->allow_extra_args(false);
   compile->add_flag("--time-passes", options.time_passes, "Print how long each pass takes");
 
-  add_kernel_command(app, options, "explain", "Show a kernel's schedule, resources and inner loops",
-                     Place::target, explain_command)
-      ->add_flag("--json", options.json, "Print JSON");
+  CLI::App* explain =
+      add_kernel_command(app, options, "explain", "Show a kernel's schedule, resources and inner loops",
+                         Place::target, explain_command);
+  explain->add_flag("--json", options.json, "Print JSON");
+  explain->add_flag("--html", options.html, "Print a page that draws the pipeline, layouts and shared memory")
+      ->excludes("--json");
+  explain->add_option("-o", options.output, "The file to write, in place of standard output");
 
   CLI::App* run =
       add_kernel_command(app, options, "run", "Run a kernel on a file, or check it on generated data",

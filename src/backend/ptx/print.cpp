@@ -34,6 +34,7 @@ void print_loop(Writer& out, const ir::Op& op, const ir::Op* wait) {
   out.line("@!{} bra.uni {}", more, done);
   out.raw(top + ":\n  .pragma \"nounroll\";\n");
   print_block(out, body, carried);
+  out.locate(op.location);
   out.line("add.s{0} {1}, {1}, {2}", bits, counter, step);
   // Counters are not negative, so that one which steps past the largest signed number still compares right.
   out.line("setp.lt.u{} {}, {}, {}", bits, more, counter, end);
@@ -69,6 +70,7 @@ void print_block(Writer& out, const ir::Block& block, const std::vector<ir::Valu
   bool must_wait = out.function().grid.dependent && &block == &out.function().body;
   for (auto next = block.ops.begin(); next != block.ops.end();) {
     const ir::Op& op = *next++;
+    out.locate(op.location);
     if (must_wait && touches_global_memory(op)) {
       // Only now, so that at most one kernel waits behind this one.
       out.line("griddepcontrol.wait");
@@ -116,8 +118,8 @@ std::string entry_name(const ir::Function& function) {
   return name;
 }
 
-std::string print(const ir::Function& function) {
-  Writer out(function);
+std::string print(const ir::Function& function, bool with_lines) {
+  Writer out(function, with_lines);
   const std::string arguments = print_arguments(out);
   out.line("mov.u32 {}, arena", kArena);
   // A matrix descriptor has 14 bits for an address, in units of 16 bytes.
@@ -134,9 +136,10 @@ std::string print(const ir::Function& function) {
       claims_registers ? fmt::format(".minnctapersm {}\n", std::max(1, grid.persistent)) : "";
   return fmt::format(
       ".version 8.0\n.target sm_90a\n.address_size 64\n\n.extern .shared .align {} .b8 arena[];\n\n"
-      ".visible .entry {}({})\n.reqntid {}\n{}{}{{\n{}}}\n",
+      ".visible .entry {}({})\n.reqntid {}\n{}{}{{\n{}}}\n{}",
       layout::kSwizzlePeriodBytes, entry_name(function), arguments, grid.threads(), occupancy,
-      grid.cluster > 1 ? fmt::format(".reqnctapercluster {}\n", grid.cluster) : "", out.finish());
+      grid.cluster > 1 ? fmt::format(".reqnctapercluster {}\n", grid.cluster) : "", out.finish(),
+      out.files());
 }
 
 }  // namespace swell::backend::ptx

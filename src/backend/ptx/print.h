@@ -15,6 +15,10 @@ std::string entry_name(const ir::Function& function);
 /// Thread IR as a PTX module with one entry. Its arguments are Function::parameters, each as 64 bits, then
 /// Function::tensor_maps, each as a CUtensorMap by value. It is launched on a one-dimensional grid with
 /// Grid::shared_bytes of dynamic shared memory; the module itself fixes the size of a cluster.
-std::string print(const ir::Function& function);
+/// `with_lines` adds the operations' source lines, as `.file` and `.loc`.
+std::string print(const ir::Function& function, bool with_lines = false);
+
+/// Whether the PTX has those.
+inline bool has_lines(const std::string& ptx) { return ptx.find("\n.file ") != std::string::npos; }
 
 }  // namespace swell::backend::ptx

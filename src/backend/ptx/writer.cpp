@@ -29,6 +29,28 @@ int register_bits(const ir::Type& type) {
 
 std::string untyped(int bits) { return bits == 1 ? ".pred" : fmt::format(".b{}", bits); }
 
+void Writer::locate(const Location& location) {
+  if (!with_lines_ || location.line == 0 ||
+      (location.line == location_.line && location.file == location_.file))
+    return;
+  location_ = location;
+  // PTX is ASCII.
+  std::string file(location.file);
+  std::ranges::replace_if(
+      file,
+      [](unsigned char letter) { return letter < ' ' || letter > '~' || letter == '"' || letter == '\\'; },
+      '?');
+  const auto number = std::ranges::find(files_, file) - files_.begin();
+  if (number == std::ssize(files_)) files_.push_back(file);
+  raw(fmt::format("  .loc {} {} 0 // {}:{}\n", number + 1, location.line, file, location.line));
+}
+
+std::string Writer::files() const {
+  std::string text;
+  for (std::size_t i = 0; i < files_.size(); ++i) text += fmt::format(".file {} \"{}\"\n", i + 1, files_[i]);
+  return text;
+}
+
 std::string Writer::temporary(int bits) {
   const auto kind = std::ranges::find(kClassBits, bits) - kClassBits.begin();
   return fmt::format("{}{}", kClassNames[kind], counts_[kind]++);

@@ -15,7 +15,8 @@ namespace swell::backend::ptx {
 /// The text of an entry's body, and the registers that hold each value.
 class Writer {
  public:
-  explicit Writer(const ir::Function& function) : function_(function), registers_(function.values.size()) {}
+  Writer(const ir::Function& function, bool with_lines)
+      : function_(function), with_lines_(with_lines), registers_(function.values.size()) {}
 
   const ir::Function& function() const { return function_; }
   const ir::Type& type(ir::ValueId value) const { return function_.type(value); }
@@ -26,6 +27,10 @@ class Writer {
     text_ += "  " + fmt::vformat(format, fmt::make_format_args(args...)) + ";\n";
   }
   void raw(const std::string& text) { text_ += text; }
+  /// Says where the next instructions come from, if lines are wanted.
+  void locate(const Location& location);
+  /// The directives that number the files of those lines.
+  std::string files() const;
   std::string new_label() { return fmt::format("L{}", ++labels_); }
 
   /// A new register of 1 (a predicate), 16, 32 or 64 bits.
@@ -58,6 +63,9 @@ class Writer {
 
  private:
   const ir::Function& function_;
+  bool with_lines_;
+  std::vector<std::string> files_;
+  Location location_;
   std::vector<std::vector<std::string>> registers_;
   std::unordered_map<ir::ValueId, std::uint64_t> constants_;
   std::array<int, 4> counts_ = {};
