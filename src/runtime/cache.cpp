@@ -6,6 +6,7 @@
 
 #include "backend/llvm/toolchain.h"
 #include "runtime/disk_cache.h"
+#include "runtime/ptxas.h"
 #include "runtime/stored_form.h"
 #include "swell/cache.h"
 
@@ -62,6 +63,7 @@ std::string runtime::cache_key(const Kernel& kernel, const Schedule& schedule, c
   std::string inputs = describe_inputs(kernel, schedule, options);
   inputs += build;
   if (options.target.starts_with("gfx") && amdgpu::has_toolchain()) inputs += amdgpu::llvm_version();
+  if (options.target == "sm_90a" && wants_line_info()) inputs += " with lines";
   return digest(inputs);
 }
 

@@ -74,7 +74,7 @@ std::shared_ptr<Program> build(const Kernel& kernel, const Schedule& schedule,
     runtime::generate_amd_code(*program, directives, options.backend);
   } else {
     program->thread = backend::to_thread_ir(program->distributed, directives, *chip);
-    program->assembly = backend::ptx::print(program->thread);
+    program->assembly = backend::ptx::print(program->thread, runtime::wants_line_info());
   }
   return program;
 }

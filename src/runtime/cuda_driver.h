@@ -31,7 +31,8 @@ enum class JitOption : int {
   info_log_bytes = 4,
   error_log = 5,
   error_log_bytes = 6,
-  verbose = 12
+  verbose = 12,
+  line_info = 13
 };
 
 inline constexpr unsigned kDeviceMemoryType = 2;

@@ -15,15 +15,18 @@ Module compile_ptx(const Context& context, const std::string& name, const std::s
   const Driver& driver = context.driver;
   std::array<char, kLogBytes + 1> info{};
   std::array<char, kLogBytes + 1> errors{};
-  std::array options = {JitOption::info_log, JitOption::info_log_bytes, JitOption::error_log,
-                        JitOption::error_log_bytes, JitOption::verbose};
+  std::array options = {JitOption::info_log,        JitOption::info_log_bytes, JitOption::error_log,
+                        JitOption::error_log_bytes, JitOption::verbose,        JitOption::line_info};
   // The driver takes a number in the place of a pointer.
-  std::array<void*, options.size()> values = {info.data(), std::bit_cast<void*>(kLogBytes), errors.data(),
+  std::array<void*, options.size()> values = {info.data(),
                                               std::bit_cast<void*>(kLogBytes),
+                                              errors.data(),
+                                              std::bit_cast<void*>(kLogBytes),
+                                              std::bit_cast<void*>(std::size_t{1}),
                                               std::bit_cast<void*>(std::size_t{1})};
+  const unsigned count = options.size() - (backend::ptx::has_lines(ptx) ? 0 : 1);
   Handle handle = nullptr;
-  const Status status =
-      driver.load_module(&handle, ptx.c_str(), options.size(), options.data(), values.data());
+  const Status status = driver.load_module(&handle, ptx.c_str(), count, options.data(), values.data());
   if (status != 0) {
     fault_at({}, "the NVIDIA driver could not load the kernel '{}': {}\n{}", name, driver.describe(status),
              std::string_view(errors.data()));

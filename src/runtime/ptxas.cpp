@@ -12,6 +12,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "backend/ptx/print.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -86,13 +87,20 @@ std::optional<std::string> find_ptxas() {
   return std::nullopt;
 }
 
+bool wants_line_info() {
+  const char* const variable = std::getenv("SWELL_LINE_INFO");
+  return variable != nullptr && *variable != '\0' && std::string_view(variable) != "0";
+}
+
 Assembled assemble(const std::string& ptxas, const std::string& ptx, const std::string& target) {
   const TemporaryFolder folder;
   const std::string input = folder.file("kernel.ptx");
   const std::string output = folder.file("kernel.cubin");
   const std::string log = folder.file("log");
   write_file(input, ptx);
-  if (!succeeds({ptxas, "-v", "--gpu-name", target, input, "-o", output}, log)) {
+  std::vector<std::string> command = {ptxas, "-v", "--gpu-name", target, input, "-o", output};
+  if (backend::ptx::has_lines(ptx)) command.emplace_back("-lineinfo");
+  if (!succeeds(command, log)) {
     fault_at({}, "{} refused the kernel (it must be of CUDA 12.0 or later):\n{}", ptxas, read_file(log));
   }
   return {read_file(output), read_file(log)};

@@ -9,6 +9,9 @@
 
 namespace swell::runtime {
 
+/// Whether PTX is to name its source lines, for profilers: SWELL_LINE_INFO is set, and not to 0.
+bool wants_line_info();
+
 /// The path of ptxas, on PATH or else in CUDA_HOME/bin.
 std::optional<std::string> find_ptxas();
 

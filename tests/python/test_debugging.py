@@ -1,5 +1,6 @@
 """The tools of docs/debugging.md."""
 
+import linecache
 import os
 import re
 import subprocess
@@ -90,8 +91,9 @@ def test_the_page_has_the_lanes_of_wgmmas_accumulator():
     ]
 
 
-@pytest.mark.parametrize("padding, verdict", [(0, "32-way bank conflicts"), (1, "no bank conflicts")])
+@pytest.mark.parametrize("padding, verdict", [(0, "8-way bank conflicts"), (1, "no bank conflicts")])
 def test_the_page_finds_the_conflicts_of_a_transpose(padding, verdict):
+    """A lane stores 4 neighbours of y, so 8 lanes read from one column of 32 words' pitch."""
     M, N = swell.dims("M N")
 
     @swell.kernel
@@ -107,3 +109,12 @@ def test_the_page_finds_the_conflicts_of_a_transpose(padding, verdict):
         max(re.findall(r"the worst of \d+: (.*)", page.text), key=lambda each: each != "no bank conflicts")
         == verdict
     )
+
+
+def test_line_information_adds_lines_and_changes_no_instruction():
+    line = f"compile {twin.__file__}:twin --target sm_90a"
+    plain, with_lines = program(line, SWELL_LINE_INFO="0").stdout, program(line, SWELL_LINE_INFO="1").stdout
+    assert re.sub(r"^ *\.(loc|file) .*\n", "", with_lines, flags=re.M) == plain
+    assert f'.file 1 "{twin.__file__}"' in with_lines
+    number = re.findall(r"\.loc 1 (\d+)", with_lines.split("wgmma.mma_async")[0])[-1]
+    assert "swell.mma(" in linecache.getline(twin.__file__, int(number))
