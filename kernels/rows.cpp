@@ -37,8 +37,8 @@ Tiling tiling_for(const Call& call, const RowShape& shape, std::int64_t columns,
   if (in_squares) {
     tiling = {kFp8Block, kFp8Block, kFp8Block * kFp8Block / thread_elements / lanes};
   } else if (!holds_rows && packing.layout == DataLayout::shuffled) {
-    // Whole blocks of the data and of the scales.
-    tiling = {32, 256, 4};
+    // Whole blocks of the data. With larger tiles of FP4, the H100 runs out of registers.
+    tiling = packing.format == Format::mxfp4 ? Tiling{16, 128, 4} : Tiling{32, 256, 4};
   } else {
     if (!holds_rows) columns = ceil_div(columns, ceil_div(columns, kLooseColumns));
     if (shape.walks) columns = std::min(power_above(columns), kMostColumns);
