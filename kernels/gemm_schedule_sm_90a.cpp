@@ -40,9 +40,10 @@ double estimate_cycles(const GemmProblem& problem, std::int64_t tokens, std::int
                        std::int64_t parts) {
   const std::int64_t whole = problem.k.value_or(4096), k = tiles(whole, parts);
   const auto rounds = static_cast<double>(tiles(tile_count(problem, tokens, rows) * parts, kProcessors));
-  // A group of waves on its own has nothing to fill its pauses with.
-  const double products =
-      static_cast<double>((tokens + 16) * rows * k) / kProductsPerCycle * (rows == kGroupRows ? 1.1 : 1);
+  // A group of waves on its own has nothing to fill its pauses with. Nor do its short steps hide the rows
+  // past a batch's end, which take the copy engine several times as long as those that exist.
+  const double pauses = rows != kGroupRows ? 1 : tokens > 64 && whole >= kLongSum ? 1.22 : 1.1;
+  const double products = static_cast<double>((tokens + 16) * rows * k) / kProductsPerCycle * pauses;
   const double decoding = is_decoded(problem.b) ? static_cast<double>(rows * k) / kDecodedPerCycle : 0;
   const double fetching = static_cast<double>(bytes_of(problem.a, tokens, k) + bytes_of(problem.b, rows, k)) /
                           kCacheBytesPerCycle;
@@ -70,29 +71,32 @@ std::int64_t choose_parts(const GemmProblem& problem, std::int64_t tokens, std::
   return best;
 }
 
-Triple choose_tile(const GemmProblem& problem) {
+bool is_sound(const GemmProblem& problem, std::int64_t tokens, std::int64_t rows) {
   const std::int64_t m = batch_bucket(problem);
   const bool native =
       problem.b.layout == DataLayout::sm90_native || problem.b.layout == DataLayout::sm90_native_wide;
   // Decoding a, or b from bytes, takes the registers that the largest tiles need.
-  const std::int64_t most = is_decoded(problem.a) || (is_decoded(problem.b) && !native) ? 128 : 256;
+  const bool is_lean = !is_decoded(problem.a) && (!is_decoded(problem.b) || native);
+  const std::int64_t most = is_lean ? 256 : 128;
+  if (tokens > std::min(m, most)) return false;
+  // Each of two teams is one group of waves.
+  if (problem.schedule == "ping_pong" && (rows == 256 || tokens * rows > most * kGroupRows)) return false;
+  if (rows <= 2 * kGroupRows) return rows > kGroupRows || tokens <= 128;
+  if (!is_lean) return false;
+  // The tokens are the first operand of the narrower two.
+  if (!is_decoded(problem.b)) return rows == 256 ? tokens == 64 || tokens == 96 : tokens == 128;
+  if (rows == 256) return m <= 16 || tokens == 64 || tokens == 96;
+  return rows == 3 * kGroupRows && !problem.schedule && (m <= 16 || tokens == 128 || tokens == 160);
+}
+
+Triple choose_tile(const GemmProblem& problem) {
   const auto cycles = [&](std::int64_t tokens, std::int64_t rows) {
     return estimate_cycles(problem, tokens, rows, choose_parts(problem, tokens, rows));
   };
   Triple best = {};
   for (const std::int64_t tokens : {256, 224, 192, 160, 128, 96, 64, 32, 16, 8, 208, 176}) {
     for (const std::int64_t rows : {256, 128, 64, 192, 160}) {
-      if (tokens > std::min(m, most) || (rows == kGroupRows && tokens > 128)) continue;
-      // Each of two teams is one group of waves.
-      if (problem.schedule == "ping_pong" && (rows == 256 || tokens * rows > most * kGroupRows)) continue;
-      const bool decodes_fast = is_decoded(problem.b) && most == 256;
-      if (rows == 256 && ((tokens != 64 && tokens != 96 && (m > 16 || !decodes_fast)) || most != 256))
-        continue;
-      // Three groups of waves decode 192 rows. Otherwise the tokens are the first operand of these tiles.
-      if ((rows == 192 || rows == 160) &&
-          (tokens != 128 || is_decoded(problem.a) ||
-           (is_decoded(problem.b) && (rows == 160 || !decodes_fast || problem.schedule))))
-        continue;
+      if (!is_sound(problem, tokens, rows)) continue;
       if (best[0] == 0 || cycles(tokens, rows) < cycles(best[0], best[1])) best = {tokens, rows, 64};
     }
   }
@@ -168,7 +172,7 @@ Schedule gemm_schedule_sm_90a(const GemmProblem& problem) {
   }
   // Deeper rings were slower for small batches, whose 132 rings compete for the cache.
   const std::int64_t stages = std::clamp<std::int64_t>(
-      std::min<std::int64_t>(room, tile[0] > 16 ? room : (tile[1] == 256 ? 112 : 136) * 1024) / step_bytes, 1,
+      std::min<std::int64_t>(room, tile[0] > 16 ? room : (tile[1] >= 192 ? 112 : 136) * 1024) / step_bytes, 1,
       8);
   if (is_decoded(problem.b) && tile[2] % (32 * waves[2]) == 0) schedule.cut(K, 2);
   const bool is_one_row = batch_bucket(problem) <= tile[0];
