@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for the named groups. Elsewhere it says what is needed.
-# Usage: scripts/install-deps.sh [build] [amd] [demo] [lint] [python] [module] [triton] [torch]
+# Usage: scripts/install-deps.sh [build] [amd] [demo] [fuzz] [lint] [python] [module] [triton] [torch]
 # The last three fill Python environments under BUILD_DIR. venv/ gets what the Python module needs, and Triton,
 # whose kernels test the AMD emulator. test-env/ gets PyTorch and all else that the Python tests use.
 set -euo pipefail
@@ -22,11 +22,12 @@ needs_of() {
           libpolly-22-dev:/usr/lib/llvm-22/lib/libPolly.a llvm-22:llvm-config-22 zlib1g-dev:zlib.h libzstd-dev:zstd.h
       fi
       ;;
+    fuzz) echo clang-22:clang++-22 libclang-rt-22-dev:/usr/lib/llvm-22/lib/clang/22/lib/linux/libclang_rt.fuzzer-"$(uname -m)".a ;;
     demo) echo curl:curl ca-certificates:update-ca-certificates ;;
     lint) echo git:git clang-format-22:clang-format-22 clang-tidy-22:clang-tidy-22 ;;
     python | triton | torch) echo python3-venv:ensurepip.py ;;
     module) echo python3-venv:ensurepip.py python3-dev:Python.h ;;
-    *) echo "unknown group '$1'; the groups are build, amd, demo, lint, python, module, triton and torch" >&2 && return 2 ;;
+    *) echo "unknown group '$1'; the groups are build, amd, demo, fuzz, lint, python, module, triton and torch" >&2 && return 2 ;;
   esac
 }
 
