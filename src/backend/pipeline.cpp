@@ -34,6 +34,7 @@
 #include "passes/resolve_conversions.h"
 #include "passes/resolve_shared_shapes.h"
 #include "passes/simplify.h"
+#include "passes/skip_absent_rows.h"
 #include "passes/split_at_factors.h"
 #include "passes/split_roles.h"
 #include "passes/stage_inputs.h"
@@ -93,6 +94,7 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
   PASS(order_phases(function, schedule));
   PASS(split_roles(function, target));
   PASS(remove_dead_code(function));
+  PASS(skip_absent_rows(function));
   PASS(allocate_shared(function, target));
   PASS(synchronize(function, schedule, target));
   PASS(take_turns(function));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "ir/walk.h"
 
@@ -55,7 +56,12 @@ double steps_in(const ir::Function& function, const ir::Block& block, const Call
 void add_step(const ir::Function& function, const ir::Block& body, double steps, Work& work) {
   const double threads = function.grid.waves * function.grid.lanes;
   double bytes = 0, operations = 0;
+  // A branch among copies has all of them in its first arm.
+  std::set<const ir::Op*> shortened;
   ir::walk(body, [&](const ir::Op& op) {
+    if (shortened.contains(&op)) return;
+    if (op.code == Opcode::branch && ir::contains(op.regions.front(), Opcode::tensor_load))
+      ir::walk(op.regions.back(), [&](const ir::Op& inner) { shortened.insert(&inner); });
     const auto* access = std::get_if<ir::Access>(&op.attribute);
     if (const auto* transfer = std::get_if<ir::Transfer>(&op.attribute))
       bytes += static_cast<double>(transfer->bytes);

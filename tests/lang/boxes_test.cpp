@@ -59,6 +59,33 @@ TEST_P(Boxes, OfAnOutputMayBeCutIntoSingleRows) {
 
 SWELL_DEVICE_SUITE(Rings);
 
+TEST_P(Rings, KeepTheZerosOfRowsPastTheEnd) {
+  // The rows that lie past the end of a do exist in c, which shows what they were read as.
+  KernelBuilder kernel("padded");
+  const Tensor a = kernel.input("a", bf16, {L, K}), b = kernel.input("b", bf16, {N, K});
+  write(kernel.output("c", f32, {M, N}), iterate(K, zeros(f32, {M, N}), [&](const Tile& acc) {
+          return mma(read(a, {.at = {{L, position(M)}}}), read(b), acc);
+        }));
+  Schedule schedule = Schedule().tile({{M, 64}, {N, 64}, {K, 128}}).waves({{N, 4}}).overlap_products();
+  schedule.stage({"a", "b"}, {.ahead = 1, .by = Role::producer}).cluster(M, 2).persistent();
+  const int n = on_gpu() ? 9000 : 64, depth = on_gpu() ? 1000 : 520;
+  const CompiledKernel compiled = compile(
+      kernel.finish(), schedule, {.target = device().target(), .shape = {{M, 128}, {N, n}, {K, depth}}});
+  expect_assembles(compiled);
+  const Array weights = integers(bf16, {n, depth}, 1);
+  for (const int rows : {1, 9, 24, 25, 33, 48, 49, 57, 64, 100}) {
+    const Numbers tokens = integers(bf16, {rows, depth}, rows);
+    Array c = poisoned(f32, {128, n});
+    compiled.run(device(), {{"a", tokens}, {"b", weights}, {"c", c}});
+    const Array padded =
+        tabulate(bf16, {128, depth}, [&](int m, int k) { return m < rows ? tokens(m, k) : 0; });
+    EXPECT_TRUE(same_bits(c, product_of(padded, weights))) << rows << " rows";
+  }
+  if (on_cpu()) return;
+  // One for the whole tile, one for each of 7 shorter ones, and one for the ragged last step.
+  EXPECT_EQ(count_in_ptx(compiled, "expect_tx"), 9);
+}
+
 TEST_P(Rings, LeaveTheirPlaceToTheOutputUnlessAnotherTileFollows) {
   const Array a = integers(bf16, {130, 456}, 1), b = integers(bf16, {128, 456}, 2);
   Schedule schedule = Schedule().tile({{M, 128}, {N, 128}, {K, 64}}).waves({{N, 8}}).overlap_products();
