@@ -58,7 +58,7 @@ Kernel attention_kernel(const AttentionBody& body) {
     if (back >= 0) hide(here < last - back, -back - ahead);
     return softmax.step(state, scores, [&] { return read(v, key_head); }, N, body.weights());
   });
-  const Tile mean = RunningSoftmax::mean(sums, logits.value_scale());
+  const Tile mean = RunningSoftmax::mean(softmax.checked(sums, start), logits.value_scale());
   write(o, cast(body.q_lengths ? select(position(M) < rows, mean, 0) : mean, body.out));
   return kernel.finish();
 }

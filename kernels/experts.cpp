@@ -73,6 +73,8 @@ Gating gating_of(const Settings& settings) {
   const Gating::Activation activation = name == "silu" ? silu : name == "clamped" ? clamped : none;
   if (activation == none && settings.has("gates"))
     refuse("gates is set, but there is no activation; set that to silu or clamped");
+  if (activation != clamped && (settings.number("alpha") != 1.702 || settings.number("limit") != 7))
+    refuse("alpha or limit is set, but the activation is {}; only clamped has them", name);
   if (settings.number("limit") < 0) refuse("limit is {}, and must not be negative", settings.text("limit"));
   return {activation, settings.has("gates") ? settings.text("gates") == "interleaved" : activation == clamped,
           settings.number("alpha"), settings.number("limit")};

@@ -29,6 +29,7 @@ std::int64_t checked_choices(const Call& call, std::int64_t experts) {
     call.array("logits", {bf16, f16, f32});
     call.require_shape("logits", shape);
   } else {
+    if (call.settings.has("normalize")) refuse("normalize is for 'logits'; moe takes 'weights' as they are");
     shape.back() = call.array("indices", {i32, i64}, static_cast<int>(shape.size())).shape.back();
     if (is_set) shape.back() = call.settings.integer("top_k");
     call.array("weights", {bf16, f16, f32});
@@ -65,7 +66,8 @@ std::pair<TensorView, TensorView> route(const Call& call, Plan& plan, const Laye
                   weights = plan.temporary(f32, indices.shape);
   const std::int64_t experts = whole_tile(layer.gate_up.experts);
   plan.launch(
-      route_kernel(call["logits"].parts[0].type, call.settings.is_on("normalize")),
+      route_kernel(call["logits"].parts[0].type,
+                   !call.settings.has("normalize") || call.settings.is_on("normalize")),
       Schedule()
           .tile({{T, std::max<std::int64_t>(1, 256 / experts)}, {E, experts}, {J, whole_tile(layer.choices)}})
           .waves({{T, 1}}),
@@ -160,10 +162,13 @@ std::vector<Case> cases(const std::string& /*target*/) {
 
 Definition moe_definition() {
   std::vector<Setting> settings = expert_settings({"silu", "clamped"});
-  settings.insert(
-      settings.begin(),
-      {{"top_k", Setting::Kind::integer, {}, "", "how many of its logits a token takes"},
-       {"normalize", Setting::Kind::choice, {"off", "on"}, "on", "whether their weights add up to 1"}});
+  settings.insert(settings.begin(),
+                  {{"top_k", Setting::Kind::integer, {}, "", "how many of its logits a token takes"},
+                   {"normalize",
+                    Setting::Kind::choice,
+                    {"off", "on"},
+                    "",
+                    "whether their weights add up to 1; on unless set"}});
   return {.name = "moe",
           .summary = "y[T,H] = the weighted sum of J gated experts of width I, out of E, for each token",
           .sizes = {{"T", 1024, Size::Dynamic::always}, {"E", 32}, {"H", 2880}, {"I", 2880}, {"J", 4}},

@@ -40,8 +40,16 @@ Row::Values rms_norm(KernelBuilder& kernel, const Row& row, const Call& call) {
 }
 
 Row::Values layer_norm(KernelBuilder& kernel, const Row& row, const Call& call) {
-  const Row::Values x = input(kernel, row, call, "x");
-  const Tile mean = row.sum(x) / cast(size(Dim("N")), f32);
+  const Dim M("M"), N("N");
+  const Scalar type = call["x"].parts[0].type;
+  const Tensor tensor = kernel.input("x", type, {M, N});
+  Row::Values x = row.values_of(tensor);
+  // A sum of bf16 numbers that are close is exact. Wider ones would lose the spread to a large mean.
+  if (type != bf16) {
+    const Tile first = cast(read(tensor, {.at = {{N, 0}}}), f32);
+    x = [whole = x, first](int phase) { return whole(phase) - first; };
+  }
+  const Tile mean = row.sum(x) / cast(size(N), f32);
   return normalized(kernel, row, call, [=](int phase) { return x(phase) - mean; });
 }
 

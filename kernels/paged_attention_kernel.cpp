@@ -9,7 +9,7 @@ Kernel paged_attention_kernel(const PagedBody& body) {
   const Tensor v = kernel.input("v", body.v, {P, S, HK, E}), table = kernel.input("page_table", i32, {B, L});
   const Index length(read(kernel.input("lengths", i32, {B}), {.at = {{B, origin(B)}}}));
   const AccessOptions heads = {.at = {{H, origin(HK) * body.group + position(G)}}};
-  const Logits logits(kernel, body, heads.at.front().index, false);
+  const Logits logits(kernel, body, heads.at.front().index, true);
   const RunningSoftmax softmax = logits.softmax();
 
   // The parts get equal runs of whole steps.

@@ -26,6 +26,8 @@ struct RunningSoftmax {
   /// which are read as late as that, to spare registers.
   Tiles step(const Tiles& state, const Tile& scores, const std::function<Tile()>& values, const Dim& keys,
              Scalar type) const;
+  /// The last state, with NaN for each row whose scores were too large.
+  Tiles checked(const Tiles& state, const Tiles& start) const;
   /// One state for all those along `parts`, each of which has seen other keys. Their peaks are logits.
   static Tiles joined(const Tiles& states, const Dim& parts);
   /// The mean times `factor`. It is zero for a row that has seen no key.

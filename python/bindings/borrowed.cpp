@@ -104,6 +104,11 @@ TensorView Borrowed::tensor(nb::handle value, std::string_view name, Use use) {
 
 ArrayView Borrowed::array(nb::handle value, std::string_view name, Use use) {
   static const nb::handle kExchange = interned("__dlpack_c_exchange_api__");
+  // DLPack has no word for a view that PyTorch negates lazily.
+  static const nb::handle kIsNegated = interned("is_neg");
+  if (const nb::object test = nb::getattr(value.type(), kIsNegated, nb::none());
+      !test.is_none() && test(value).is(Py_True))
+    fail("'{}' is a view whose memory holds its negative; pass its resolve_neg()", name);
   const nb::object capsule = nb::getattr(value.type(), kExchange, nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return from_python(value, name, use);
   const auto* exchange =

@@ -1,27 +1,46 @@
 """Attention. docs/kernels.md has the exact meanings."""
 
-import threading
+import hashlib
+import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from . import _core
 from ._arrays import Array, type_name
+from ._compile import compile
 from ._errors import InputError
+from ._kernel import Tensor, kernel
 from ._library import OPERATOR_MAKERS, Output, call, type_of
-from ._values import Index, Tile, tile_of
+from ._operations import broadcast, position
+from ._schedule import Schedule
+from ._tensors import read, write
+from ._values import Index, Tile, dims, tile_of
 
 ScoreFunction: TypeAlias = Callable[[Tile, Index, Index, Index, Index], Tile]
 
-# A PyTorch operator takes no function, so its settings name one by its place here.
-_scores: list[ScoreFunction] = []
-_scores_lock = threading.Lock()
+# A PyTorch operator takes no function, so its settings name one by what it computes.
+_scores: dict[str, ScoreFunction] = {}
+
+
+def _traced_text(score: ScoreFunction) -> str:
+    B, H, M, N = dims("B H M N")
+
+    def probe(scores: Any, changed: Any) -> None:
+        result = tile_of(score(read(scores), *map(position, (B, H, M, N))))
+        write(changed, broadcast(Tile(result).to("f32"), B, H, M, N))
+
+    probe.__annotations__ = dict.fromkeys(("scores", "changed"), Tensor[B, H, M, N, "f32"])
+    return compile(kernel(probe), Schedule().tile(B=1, H=1, M=2, N=2), target="cpu").text("tile")
 
 
 def _name_of(score: ScoreFunction) -> str:
-    with _scores_lock:
-        if score not in _scores:
-            _scores.append(score)
-        return str(_scores.index(score))
+    """Traces the function again, since the values that it uses may have changed."""
+    text = _traced_text(score)
+    if re.search(r"= reduce\b", text):
+        raise InputError("a score function sees only a few keys at a time, and so cannot reduce; use `bias`")
+    name = hashlib.sha256(text.encode()).hexdigest()
+    _scores[name] = score
+    return name
 
 
 # torch.compiler.assume_constant_result, without importing PyTorch.
@@ -31,10 +50,10 @@ _name_of._dynamo_marked_constant = True  # type: ignore[attr-defined]
 def _make_operator(settings: list[str]) -> _core.Operator:
     if not settings or not settings[-1].startswith("score="):
         return _core.Operator("attention", settings)
-    score = _scores[int(settings[-1].removeprefix("score="))]
+    name = settings[-1].removeprefix("score=")
 
     def traced(scores: _core.Tile, *place: _core.Index) -> _core.Tile:
-        return tile_of(score(Tile(scores), *map(Index, place)))
+        return tile_of(_scores[name](Tile(scores), *map(Index, place)))
 
     return _core.Operator.attention_with(traced, settings[:-1])
 
@@ -81,8 +100,7 @@ def attention(
     """softmax(score(scale * q @ k.T) + bias) @ v, for q [B, H, M, D] and k and v [B, HK, N, D].
 
     The queries are the last of the keys. A query that sees no key gives zeros.
-    `score(scores, batch, head, query, key)` is traced, as a kernel's body is; each function that is
-    passed is kept for good, so define it once.
+    `score(scores, batch, head, query, key)` is traced at each call, as a kernel's body is.
     """
     if score is not None and not callable(score):
         raise TypeError(f"'score' must be a function, not {type(score).__name__}")

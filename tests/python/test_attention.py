@@ -90,6 +90,30 @@ def test_a_score_function_sees_scaled_scores_and_their_places(place, request):
     assert_close(actual, reference(q, k, v, score=capped_alibi_reference, scale=0.3))
 
 
+def test_a_score_function_follows_the_values_that_it_uses():
+    q, k, v = inputs(1, 1, 1, 5, 40, 16)
+    options = {}
+
+    def sharpened(scores, *_):
+        return scores * options["factor"]
+
+    for options["factor"] in (0.25, 4.0, 0.25):
+        assert_close(swell.attention(q, k, v, score=sharpened), reference(q, k, v, score=sharpened))
+    with pytest.raises(swell.Error, match="cannot reduce"):
+        swell.attention(q, k, v, score=lambda scores, *_: scores - swell.max(scores, "N"))
+
+
+@pytest.mark.parametrize("place", ["cpu", "sim:sm_90a", "cuda"])
+def test_large_logits_are_right_or_nan(place, request):
+    q, k, v = (torch.zeros(1, 1, length, 64, dtype=torch.bfloat16) for length in (3, 256, 256))
+    q[0, 0, :, 0], q[..., 1] = torch.tensor([2.0**20, 2.0**23, 2.0**40]), 1
+    k[..., 0], k[:, :, 128:, 1], v[:, :, :128] = 1.25, 1, 1
+    for sinks in (None, torch.tensor([-1e30])):
+        actual = run(swell.attention, place, request, q, k, v, scale=1.0, sinks=sinks)
+        assert_close(actual[:, :, :2], reference(q, k, v, scale=1.0)[:, :, :2])
+        assert actual[0, 0, 2].isnan().all()
+
+
 @pytest.mark.parametrize("place", QUICK)
 @pytest.mark.parametrize(
     ("sizes", "options"),

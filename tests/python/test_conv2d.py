@@ -71,6 +71,18 @@ def test_any_block_gives_the_same(block):
     check(CASES["ragged"], device="sim:sm_90a", block=block)
 
 
+def test_takes_the_command_lines_settings_too():
+    x, weight = whole(1, 6, 6, 8), whole(8, 3, 3, 8)
+    y = swell.conv2d(x, weight, stride_h=2, padding_w=1, y="f32")
+    assert y.dtype == torch.float32
+    assert torch.equal(y.double(), expected(x, weight, torch.zeros(8), stride=(2, 1), padding=(0, 1)))
+
+
+def test_a_view_that_pytorch_negates_lazily_is_refused():
+    with pytest.raises(swell.Error, match="resolve_neg"):
+        swell.conv2d(torch._neg_view(whole(1, 3, 3, 8)), whole(8, 3, 3, 8))
+
+
 def test_reads_only_what_a_view_shows(device):
     hidden = torch.full((2, 8, 8, 48), torch.nan, dtype=torch.bfloat16, device=device)
     x, weight, bias = hidden[:, 1:7, 1:7, :40], whole(8, 3, 3, 40), whole(8)
@@ -84,7 +96,7 @@ def test_reads_only_what_a_view_shows(device):
     [
         ((8, 3, 3, 4), {}, "weight"),
         ((8, 3, 3, 8), {"dilation": 3}, "spans 7 pixels along the height, where the padded image has 5"),
-        ((8, 3, 3, 8), {"stride": 0}, "'stride' is 0"),
+        ((8, 3, 3, 8), {"stride": 0}, r"'stride' is \(0, 0\)"),
         ((8, 3, 8), {}, r"weight \[K, R, S, C\]"),
     ],
 )

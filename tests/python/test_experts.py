@@ -16,7 +16,8 @@ def experts_of(format, activation, gates, seed=0):
     gate_up = stack_of(format, 3, 128, 64, seed=seed, scales=(121, 125))
     down = stack_of(format, 3, 64, 64, seed=seed + 1, scales=(121, 125))
     biases = [torch.nn.Parameter(normal(3, rows, seed=seed + 2, dtype=torch.float32)) for rows in (128, 64)]
-    layer = swell.Experts(gate_up[0], down[0], *biases, top_k=2, activation=activation, gates=gates, limit=2)
+    limit = {"limit": 2} if activation == "clamped" else {}
+    layer = swell.Experts(gate_up[0], down[0], *biases, top_k=2, activation=activation, gates=gates, **limit)
     return layer, (gate_up[1], down[1])
 
 

@@ -107,7 +107,8 @@ def test_activations_join_each_gate_with_its_up_row(on, format, activation, gate
     counts = [9, 0, 2]
     w, numbers = stack_of(format, 3, n, 64, scales=SMALL)
     x, bias = normal(11, 64, seed=1), normal(3, n, seed=2, dtype=torch.float32)
-    gating = {"activation": activation, "gates": gates, "alpha": 1.25, "limit": 1.5}
+    gating = {"activation": activation, "gates": gates}
+    gating |= {"alpha": 1.25, "limit": 1.5} if activation == "clamped" else {}
     y = on(swell.grouped_gemm, x, w, offsets_of(counts), bias, out_dtype="f32", **gating)
     assert_close(y, gated(grouped(x, numbers, bias, counts), **gating), 2.0**-18)
 
@@ -148,7 +149,7 @@ def test_tokens_go_to_the_experts_with_the_largest_logits(
         top_k=3,
         activation=activation,
         normalize=normalize,
-        limit=2,
+        limit=2 if activation == "clamped" else None,
         **biases,
     )
     indices = logits.sort(dim=-1, descending=True, stable=True).indices[..., :3]
@@ -230,6 +231,16 @@ def test_a_graph_replays_any_routing_with_the_same_bits(gpu, format, activation,
         ({"down_bias": torch.zeros(32)}, "'down_bias' has the shape"),
         ({"x": torch.zeros(2, 32)}, "'x' must be a plain array of bf16"),
         ({"activation": "relu"}, "silu"),
+        ({"limit": 3}, "only clamped has them"),
+        (
+            {
+                "logits": None,
+                "indices": torch.zeros(2, 2).int(),
+                "weights": torch.ones(2, 2),
+                "normalize": True,
+            },
+            "as they are",
+        ),
     ],
 )
 def test_mistakes_are_named(change, message):

@@ -55,6 +55,11 @@ def test_norms_and_softmax_match_float64(where, shape, dtype, settings):
     assert_rounded(swell.softmax(x, **settings), x.double().softmax(-1))
 
 
+def test_layer_norm_loses_nothing_to_a_large_mean(device):
+    x = torch.stack([torch.full((1000,), 1000000.3), normal(1000, dtype=torch.float32) + 1000])
+    assert_rounded(swell.layer_norm(x.to(device)).cpu(), torch.nn.functional.layer_norm(x.double(), [1000]))
+
+
 def test_long_strided_and_empty_rows(device):
     x = normal(3, 40_010).to(device)[:, 3:-6]
     assert_rounded(swell.layer_norm(x), functional.layer_norm(x.double(), x.shape[1:]))
