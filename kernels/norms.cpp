@@ -72,8 +72,16 @@ Tiles running_peak_and_sum(const Row& row, const Row::Values& x) {
 }
 
 Row::Values softmax(KernelBuilder& kernel, const Row& row, const Call& call) {
-  const Row::Values x = input(kernel, row, call, "x");
-  const Tiles found = row.shape().walks ? running_peak_and_sum(row, x) : Tiles{row.max(x)};
+  const Dim M("M"), N("N");
+  const Tensor tensor = kernel.input("x", call["x"].parts[0].type, {M, N});
+  const Row::Values x = row.values_of(tensor);
+  // The first walk goes from the row's end, so that the second starts on what is still in the cache.
+  const Row::Values backward = [=](int /*phase*/) {
+    const Index start = max(size(N) - origin(N) - tile_size(N), 0);
+    return cast(read(tensor, {.at = {{N, start + local_position(N)}}}), f32);
+  };
+  const Tiles found = row.shape().walks ? running_peak_and_sum(row, row.shape().group == 0 ? backward : x)
+                                        : Tiles{row.max(x)};
   const Row::Values weights = row.kept([=](int phase) { return decayed(x(phase), found[0]); });
   const Tile factor = 1 / (row.shape().walks ? found[1] : row.sum(weights));
   return [=](int phase) { return weights(phase) * factor; };

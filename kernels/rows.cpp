@@ -11,7 +11,7 @@ namespace {
 /// A thread takes this many neighbours at a time.
 constexpr std::int64_t kRun = 8;
 /// The longest row that a workgroup holds, and the columns of a tile that need not hold a whole one.
-constexpr std::int64_t kMostColumns = 32768, kLooseColumns = 8192;
+constexpr std::int64_t kMostColumns = 32768, kLooseColumns = 8192, kCrowdedColumns = 4096;
 constexpr std::int64_t kFp8Block = 128;
 
 std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
@@ -66,9 +66,17 @@ void launch_rows(const Call& call, Plan& plan, const RowWork& work, RowShape sha
   const Dim M("M"), N("N"), G("G"), E("E");
   const bool holds_rows = work.reduces || packing.scaling == Scaling::row;
   const bool is_dynamic = shape.group == 0 && !call.dynamic({N}).empty();
-  const std::int64_t most = call.settings.has("tile") ? call.settings.sizes("tile", 2)[1] : kMostColumns;
+  // A weight, a bias and the work on FP4 codes together take too many registers for a long row to stay in
+  // them.
+  const bool is_crowded =
+      call.target == "sm_90a" && packing.format == Format::mxfp4 && work.inputs.contains("bias");
+  const std::int64_t most = call.settings.has("tile") ? call.settings.sizes("tile", 2)[1]
+                            : is_crowded              ? kCrowdedColumns
+                                                      : kMostColumns;
   shape.walks = holds_rows && (is_dynamic || columns > most);
-  const Tiling tiling = tiling_for(call, shape, columns, holds_rows, packing);
+  Tiling tiling =
+      tiling_for(call, shape, is_crowded ? std::min(columns, most) : columns, holds_rows, packing);
+  if (is_crowded && shape.walks && !call.settings.has("tile")) tiling.rows = 1;
 
   KernelBuilder kernel(work.name);
   const Row row(shape);
@@ -100,7 +108,9 @@ void launch_rows(const Call& call, Plan& plan, const RowWork& work, RowShape sha
 void plan_plain(const Call& call, Plan& plan, const RowWork& work, const ArrayView& y) {
   const auto ending = [&](KernelBuilder& kernel, const Row& row, const Row::Values& values) {
     const Tensor output = kernel.output("y", y.type, row.dims());
-    row.for_each_tile([&] { write(output, broadcast(cast(values(0), y.type), row.dims())); });
+    // A row that is read twice should not lose its place in the cache to the results.
+    const AccessOptions writing = {.non_temporal = row.shape().walks};
+    row.for_each_tile([&] { write(output, broadcast(cast(values(0), y.type), row.dims()), writing); });
   };
   launch_rows(call, plan, work, {}, y.shape[1], {}, ending, {{"y", y}});
 }

@@ -29,7 +29,9 @@ def _traced_text(score: ScoreFunction) -> str:
         result = tile_of(score(read(scores), *map(position, (B, H, M, N))))
         write(changed, broadcast(Tile(result).to("f32"), B, H, M, N))
 
-    probe.__annotations__ = dict.fromkeys(("scores", "changed"), Tensor[B, H, M, N, "f32"])
+    probe.__annotations__ = dict.fromkeys(
+        ("scores", "changed"), Tensor.__class_getitem__((B, H, M, N, "f32"))
+    )
     return compile(kernel(probe), Schedule().tile(B=1, H=1, M=2, N=2), target="cpu").text("tile")
 
 

@@ -63,6 +63,7 @@ def test_layer_norm_loses_nothing_to_a_large_mean(device):
 def test_long_strided_and_empty_rows(device):
     x = normal(3, 40_010).to(device)[:, 3:-6]
     assert_rounded(swell.layer_norm(x), functional.layer_norm(x.double(), x.shape[1:]))
+    assert_rounded(swell.softmax(x), x.double().softmax(-1))
     assert_rounded(swell.softmax(x[:, :50].T), x[:, :50].T.double().softmax(-1))
     assert swell.rms_norm(x[:0]).shape == (0, 40_001) and swell.softmax(x[:, :0]).shape == (3, 0)
 
@@ -180,6 +181,13 @@ def test_a_fused_quantizer_gives_the_bytes_of_the_plain_result(where, name, sett
     kernel = getattr(swell, name)
     want = swell.quantize(kernel(x, *others, device=where), **settings)
     assert_same_bytes(kernel(x, *others, device=where, **settings), want)
+
+
+def test_a_long_row_with_a_bias_is_quantized_in_steps(where):
+    half = (normal(2, 2080) * 2).round()
+    x, weight, bias = torch.cat([half, -half], 1), normal(4160, seed=1), normal(4160, seed=2)
+    want = swell.quantize(swell.layer_norm(x, weight, bias, device=where), "mxfp4")
+    assert_same_bytes(swell.layer_norm(x, weight, bias, device=where, format="mxfp4"), want)
 
 
 @pytest.mark.parametrize("layout", ["shuffled", "k_major", "sm90_native"])
