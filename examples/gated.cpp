@@ -25,10 +25,11 @@ Schedule gated_schedule(std::int64_t tokens) {
   const Dim M("M"), N("N"), K("K");
   Schedule schedule = Schedule().persistent().overlap_products();
   if (tokens <= 16) {
-    // The weights' bytes set the pace, so waves split K and many steps are in flight.
-    return schedule.tile({{M, 16}, {N, 64}, {K, 256}})
-        .waves({{N, 4}, {K, 4}})
-        .stage({"x", "w1", "w3"}, {.ahead = 5, .by = Role::producer});
+    // The weights' bytes set the pace, so many steps are in flight, and the cache need not keep them.
+    return schedule.tile({{M, 16}, {N, 128}, {K, 128}})
+        .waves({{N, 8}})
+        .stage({"x"}, {.ahead = 4, .by = Role::producer})
+        .stage({"w1", "w3"}, {.ahead = 4, .by = Role::producer, .non_temporal = true});
   }
   return schedule.tile({{M, 128}, {N, 128}, {K, 128}})
       .waves({{N, 8}})
