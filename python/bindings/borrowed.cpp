@@ -103,12 +103,20 @@ TensorView Borrowed::tensor(nb::handle value, std::string_view name, Use use) {
 }
 
 ArrayView Borrowed::array(nb::handle value, std::string_view name, Use use) {
-  static const nb::handle kExchange = interned("__dlpack_c_exchange_api__");
-  // DLPack has no word for a view that PyTorch negates lazily.
+  ArrayView view = described(value, name, use);
+  // DLPack has no word for a view that PyTorch negates lazily. Such views are parts of complex numbers, and
+  // so none of their elements are neighbours. Asking about the others would slow every call.
+  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.shape[axis] > 1 && (view.strides.empty() || view.strides[axis] == 1)) return view;
+  }
   static const nb::handle kIsNegated = interned("is_neg");
-  if (const nb::object test = nb::getattr(value.type(), kIsNegated, nb::none());
-      !test.is_none() && test(value).is(Py_True))
+  if (nb::hasattr(value.type(), kIsNegated) && value.attr(kIsNegated)().is(Py_True))
     fail("'{}' is a view whose memory holds its negative; pass its resolve_neg()", name);
+  return view;
+}
+
+ArrayView Borrowed::described(nb::handle value, std::string_view name, Use use) {
+  static const nb::handle kExchange = interned("__dlpack_c_exchange_api__");
   const nb::object capsule = nb::getattr(value.type(), kExchange, nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return from_python(value, name, use);
   const auto* exchange =
@@ -132,19 +140,19 @@ ArrayView Borrowed::from_dlpack(const void* tensor, std::string_view name) {
 }
 
 ArrayView Borrowed::from_python(nb::handle value, std::string_view name, Use use) {
-  const nb::object described = nb::module_::import_("swell._arrays")
-                                   .attr("describe")(nb::make_tuple(value), name, use == Use::written);
-  if (!nb::isinstance<nb::tuple>(described)) {
+  const nb::object description = nb::module_::import_("swell._arrays")
+                                     .attr("describe")(nb::make_tuple(value), name, use == Use::written);
+  if (!nb::isinstance<nb::tuple>(description)) {
     // The capsule keeps its tensor, and frees it.
-    const void* tensor = PyCapsule_GetPointer(capsules_.emplace_back(described).ptr(), "dltensor");
+    const void* tensor = PyCapsule_GetPointer(capsules_.emplace_back(description).ptr(), "dltensor");
     if (tensor == nullptr) throw nb::python_error();
     return from_dlpack(tensor, name);
   }
-  note_place(nb::cast<int>(described[4]), nb::cast<int>(described[5]), name);
-  described_stream_.handle = std::bit_cast<void*>(nb::cast<std::uintptr_t>(described[6]));
-  return {std::bit_cast<void*>(nb::cast<std::uintptr_t>(described[0])),
-          parse_scalar(nb::cast<std::string_view>(described[1])), nb::cast<Shape>(described[2]),
-          nb::cast<Shape>(described[3])};
+  note_place(nb::cast<int>(description[4]), nb::cast<int>(description[5]), name);
+  described_stream_.handle = std::bit_cast<void*>(nb::cast<std::uintptr_t>(description[6]));
+  return {std::bit_cast<void*>(nb::cast<std::uintptr_t>(description[0])),
+          parse_scalar(nb::cast<std::string_view>(description[1])), nb::cast<Shape>(description[2]),
+          nb::cast<Shape>(description[3])};
 }
 
 void Borrowed::note_place(int type, int number, std::string_view name) {

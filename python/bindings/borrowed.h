@@ -30,6 +30,7 @@ class Borrowed {
  private:
   struct Exchange;
 
+  ArrayView described(nb::handle value, std::string_view name, Use use);
   ArrayView from_dlpack(const void* tensor, std::string_view name);
   ArrayView from_python(nb::handle value, std::string_view name, Use use);
   void note_place(int type, int number, std::string_view name);

@@ -164,3 +164,9 @@ def test_the_stub_names_what_the_module_has():
     for name, node in declared.items():
         if isinstance(node, ast.ClassDef):
             assert set(names(node.body)) == public(getattr(swell._core, name))
+
+
+@pytest.mark.parametrize("shape", [(3, 8), (1, 1)])
+def test_a_view_that_pytorch_negates_lazily_is_refused(shape):
+    with pytest.raises(swell.Error, match="resolve_neg"):
+        swell.softmax(torch.ones(shape, dtype=torch.complex64).conj().imag)

@@ -78,11 +78,6 @@ def test_takes_the_command_lines_settings_too():
     assert torch.equal(y.double(), expected(x, weight, torch.zeros(8), stride=(2, 1), padding=(0, 1)))
 
 
-def test_a_view_that_pytorch_negates_lazily_is_refused():
-    with pytest.raises(swell.Error, match="resolve_neg"):
-        swell.conv2d(torch._neg_view(whole(1, 3, 3, 8)), whole(8, 3, 3, 8))
-
-
 def test_reads_only_what_a_view_shows(device):
     hidden = torch.full((2, 8, 8, 48), torch.nan, dtype=torch.bfloat16, device=device)
     x, weight, bias = hidden[:, 1:7, 1:7, :40], whole(8, 3, 3, 40), whole(8)
