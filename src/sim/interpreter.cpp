@@ -11,6 +11,8 @@ namespace {
 
 using ir::Opcode;
 
+constexpr std::int64_t kMostConditionalSteps = 1 << 20;
+
 Value integer_of(Scalar type, std::int64_t number) { return scalar(type, ir::from_integer(type, number)); }
 
 bool holds_everywhere(const Elements& condition) {
@@ -183,6 +185,11 @@ void Interpreter::iterate(Frame frame, std::vector<Slot> carried) {
                                      uniform(carried.front().value, "a loop's condition") == 0)) {
     assign(frame.owner->results, std::move(carried));
     return;
+  }
+  if (frame.owner->get<ir::Loop>().is_conditional && frame.counter >= kMostConditionalSteps) {
+    fault_at(frame.owner->location,
+             "in {}, this loop's condition still holds after {} steps; it seems never to end", name_,
+             frame.counter);
   }
   const std::vector<ir::ValueId>& arguments = frame.block->arguments;
   carried.insert(carried.begin(),

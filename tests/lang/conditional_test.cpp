@@ -27,6 +27,21 @@ TEST_P(WhileLoops, HalveATileUntilItIsSmall) {
   EXPECT_TRUE(same_bits(y, vector_of(f32, {2, 1, -1, 8, 3, 2, 1})));
 }
 
+TEST(WhileLoop, ThatNeverEndsIsStoppedAtItsLine) {
+  KernelBuilder kernel("endless");
+  const Tiles last =
+      repeat_while([](const Tiles& own) { return own[0] > 0; }, {read(kernel.input("x", f32, {}))},
+                   [](const Tiles& own) { return Tiles{sqrt(own[0])}; });
+  write(kernel.output("y", f32, {}), last[0]);
+  const Kernel endless = kernel.finish();
+  const Array x = Array::from_doubles(f32, {}, std::vector{2.0}), y = poisoned(f32, {});
+  for (const char* device : {"cpu", "sim:sm_90a"}) {
+    EXPECT_THAT(
+        [&] { run(Device::open(device), endless, Schedule(), {{"x", x}, {"y", y}}); },
+        testing::ThrowsMessage<Error>(testing::ContainsRegex("conditional_test.cpp:[0-9]+: .*never to end")));
+  }
+}
+
 TEST(WhileLoop, NeedsAScalarCondition) {
   const KernelBuilder kernel("wrong");
   EXPECT_THAT(error_of([] {
