@@ -48,16 +48,17 @@ std::vector<Expr> box_coordinates(const ir::Buffer& buffer, std::span<const std:
 ir::Type array_type(const ir::Function& function, const Box& box, const ir::Op& access,
                     std::span<const Expr> iotas);
 
-/// Who moves a box: one workgroup, or `workgroups` of a cluster that each fetch the share of their `rank`.
-struct Sharing {
-  std::int64_t workgroups = 1;
-  Expr rank;
-};
+/// Places in the box, in the order of the array's axes, as coordinates in the array.
+std::vector<Expr> array_coordinates(const ir::Buffer& buffer, const Box& box, const ir::Type& array,
+                                    std::vector<Expr> places);
 
-/// The copies, without opcode and operand, that move `box` between the buffer and an array of `type`.
-std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& function, const Box& box,
-                                                        const ir::Type& type, const Sharing& sharing,
-                                                        std::span<const Expr> facts,
-                                                        const target::CopyEngine& engine);
+/// How many of the innermost axes the box spans from end to end.
+std::size_t whole_axes(const ir::Buffer& buffer, const Box& box);
+
+/// The elements of a box with these extents.
+std::int64_t product(const std::vector<std::int64_t>& extents);
+
+/// A swizzle repeats after this many rows.
+inline constexpr int kSwizzleRows = 8;
 
 }  // namespace swell::passes

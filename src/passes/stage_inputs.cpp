@@ -10,6 +10,7 @@
 #include "passes/box.h"
 #include "passes/facts.h"
 #include "passes/pieces.h"
+#include "passes/plan_copies.h"
 #include "passes/staging.h"
 
 namespace swell::passes {

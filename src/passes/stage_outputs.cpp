@@ -5,6 +5,7 @@
 #include "ir/builder.h"
 #include "ir/walk.h"
 #include "passes/box.h"
+#include "passes/plan_copies.h"
 #include "passes/staging.h"
 #include "support/error.h"
 
