@@ -100,6 +100,8 @@ class KernelSelector {
     out_.set_location(op.location);
     pass_on(body.ops.back().operands, places);
     if (is_conditional) {
+      if (selector_.is_used(body.arguments.front()))
+        assign(counter, compute_wide(out_, Alu::add, words_of(counter), step));
       out_.test(places.front());
     } else if (runs_down) {
       out_.add(make("s_sub_u32", {counter, kScc}, {counter, step[0]}));
