@@ -41,6 +41,9 @@ struct CompileOptions {
   std::map<std::string, ArrayFacts> arrays;
   /// For AMD's chips: "direct" or "llvm". By default `direct` wherever its steady loop is no longer.
   std::string backend;
+  /// Skips each access outside its tensor, and makes the launch wait for the kernel and throw what `cpu`
+  /// would. SWELL_CHECK_BOUNDS=1 sets it for every kernel.
+  bool check_bounds = false;
 };
 
 /// The three levels of the IR, LLVM's IR (only for AMD's chips), and the text for the chip.
@@ -60,6 +63,7 @@ class CompiledKernel {
 
   /// Checks tensors in the device's memory against what was compiled, and starts the kernel. Every launch
   /// but the first on a device can be captured in a CUDA graph; the kernel must then outlive the graph.
+  /// One that prints or checks bounds cannot, since it waits for the device.
   void launch(const Device& device, const Arguments& arguments, Stream stream = {}) const;
   /// The same for tensors in the host's memory, which hold the outputs when it returns. A GPU works on copies
   /// with the same strides and alignment.
@@ -86,6 +90,8 @@ struct JitOptions {
   std::vector<DimValue> shape;
   /// As in CompileOptions. Only the variants for AMD's chips use it.
   std::string backend;
+  /// As in CompileOptions.
+  bool check_bounds = false;
 };
 
 /// A kernel that compiles itself for the sizes, strides and alignment of the tensors that it is given, once

@@ -22,6 +22,7 @@
 #include "swell/launcher.h"
 #include "swell/operator.h"
 #include "swell/packed.h"
+#include "swell/print.h"
 #include "swell/quantize.h"
 #include "swell/ranking.h"
 #include "swell/rearrange.h"

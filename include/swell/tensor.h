@@ -33,8 +33,8 @@ struct AccessOptions {
   bool is_volatile = false;
   /// The data will not be used again soon, and need not stay in the caches.
   bool non_temporal = false;
-  /// The author promises that the indices given in `at` lie inside the tensor. `cpu` and the simulators
-  /// check.
+  /// The author promises that the indices given in `at` lie inside the tensor. `cpu` checks it, and so
+  /// does code that is compiled with `check_bounds`.
   bool unchecked = false;
 };
 

@@ -24,6 +24,7 @@ using Names = std::vector<std::string>;
 using Numbers = std::vector<std::pair<std::string, std::int64_t>>;
 
 void bind_language(nb::module_& module);
+void bind_print(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_schedule(nb::module_& module);
 void bind_formats(nb::module_& module);
@@ -37,6 +38,9 @@ Location location_of(nb::handle place);
 
 /// The innermost line of Python that is not the package's own.
 Location here();
+
+/// A tile, an index or a number, at the caller's line.
+Operand operand_of(nb::handle value);
 
 Scalar parse_scalar(std::string_view name);
 std::vector<Dim> dims_of(const Names& names);

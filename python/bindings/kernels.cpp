@@ -10,6 +10,7 @@
 #include "borrowed.h"
 #include "lang/kernel.h"
 #include "runtime/explain.h"
+#include "runtime/printed.h"
 #include "support/error.h"
 
 namespace swell::python {
@@ -21,7 +22,7 @@ class Callable {
   using Variant = std::function<CompiledKernel(const std::string& target, const Arguments&)>;
 
   Callable(const Kernel& kernel, const nb::dict& packings, Variant variant, std::string target)
-      : name_(kernel.name()), target_(std::move(target)) {
+      : name_(kernel.name()), target_(std::move(target)), prints_(!lang::function_of(kernel).probes.empty()) {
     const ir::Function& function = lang::function_of(kernel);
     for (const ir::Argument& argument : function.arguments) {
       names_.push_back(argument.name);
@@ -37,6 +38,17 @@ class Callable {
   }
 
   void call(const nb::args& by_position, const nb::kwargs& by_name) {
+    if (!prints_) return launch(by_position, by_name);
+    // Python's own stream keeps the text in order with the program's, and reaches a notebook.
+    const auto write = [](std::string_view text) {
+      const nb::gil_scoped_acquire locked;
+      nb::print(nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace"), nb::str(""));
+    };
+    runtime::redirect_prints(write, [&] { launch(by_position, by_name); });
+  }
+
+ private:
+  void launch(const nb::args& by_position, const nb::kwargs& by_name) {
     const auto option = [&](const char* name) {
       return nb::handle(by_name.empty() ? nullptr : PyDict_GetItemString(by_name.ptr(), name));
     };
@@ -74,7 +86,6 @@ class Callable {
     launcher.launch(tensors, stream);
   }
 
- private:
   using Launchers = std::map<const Device*, Launcher>;
 
   static void check_packing(const std::string& name, const Packing& declared, const TensorView& given) {
@@ -110,6 +121,7 @@ class Callable {
   }
 
   std::string name_, target_;
+  bool prints_;
   Names names_;
   std::vector<Borrowed::Use> uses_;
   Variant variant_;
@@ -119,8 +131,10 @@ class Callable {
 };
 
 CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, const std::string& target,
-                              const Numbers& shape, const nb::dict& arrays, const std::string& backend) {
-  CompileOptions options{.target = target, .shape = values_of(shape), .backend = backend};
+                              const Numbers& shape, const nb::dict& arrays, const std::string& backend,
+                              bool check_bounds) {
+  CompileOptions options{
+      .target = target, .shape = values_of(shape), .backend = backend, .check_bounds = check_bounds};
   for (const auto& [name, facts] : arrays) {
     options.arrays[nb::cast<std::string>(name)] = {nb::cast<bool>(facts[0]), nb::cast<int>(facts[1]),
                                                    nb::cast<int>(facts[2]), nb::cast<bool>(facts[3])};
@@ -176,10 +190,12 @@ void bind_kernels(nb::module_& module) {
            })
       .def("__init__",
            [](Callable* self, const Kernel& kernel, const nb::dict& packings, const Schedule& schedule,
-              const Names& dynamic, const Numbers& shape, const std::string& backend) {
-             const JitKernel jit(
-                 kernel, schedule,
-                 {.dynamic = dims_of(dynamic), .shape = values_of(shape), .backend = backend});
+              const Names& dynamic, const Numbers& shape, const std::string& backend, bool check_bounds) {
+             const JitKernel jit(kernel, schedule,
+                                 {.dynamic = dims_of(dynamic),
+                                  .shape = values_of(shape),
+                                  .backend = backend,
+                                  .check_bounds = check_bounds});
              new (self) Callable(kernel, packings, std::bind_front(&JitKernel::variant, jit), "");
            })
       .def("__call__", &Callable::call);

@@ -9,13 +9,6 @@ namespace {
 
 using Indices = std::vector<Index>;
 
-Operand operand_of(nb::handle value) {
-  if (nb::isinstance<Tile>(value)) return {nb::cast<Tile>(value), here()};
-  if (nb::isinstance<Index>(value)) return {nb::cast<Index>(value), here()};
-  if (nb::isinstance<nb::float_>(value)) return {nb::cast<double>(value), here()};
-  return {nb::cast<std::int64_t>(value), here()};
-}
-
 Tile unary(const std::string& name, nb::handle a) {
   static const std::map<std::string, Tile (*)(const Operand&)> kFunctions = {{"-", operator- },
                                                                               {"!", operator!},
@@ -164,6 +157,13 @@ void bind_control(nb::module_& module) {
 }
 
 }  // namespace
+
+Operand operand_of(nb::handle value) {
+  if (nb::isinstance<Tile>(value)) return {nb::cast<Tile>(value), here()};
+  if (nb::isinstance<Index>(value)) return {nb::cast<Index>(value), here()};
+  if (nb::isinstance<nb::float_>(value)) return {nb::cast<double>(value), here()};
+  return {nb::cast<std::int64_t>(value), here()};
+}
 
 void bind_language(nb::module_& module) {
   bind_values(module);

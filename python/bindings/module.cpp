@@ -83,6 +83,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = SWELL_VERSION;
   module.def("match_choice", swell::match_choice).def("suggest_choice", swell::suggest_choice);
   bind_language(module);
+  bind_print(module);
   bind_builder(module);
   bind_schedule(module);
   bind_formats(module);

@@ -91,6 +91,7 @@ from ._operations import (
     tile_size as tile_size,
     zeros as zeros,
 )
+from ._print import Printed as Printed, capture as capture
 from ._quantize import (
     dequantize as dequantize,
     pack as pack,
@@ -129,6 +130,7 @@ if TYPE_CHECKING:
         ParallelExperts as ParallelExperts,
         RowParallelLinear as RowParallelLinear,
     )
+    from ._print import print as print
 
 __version__ = _core.version
 
@@ -153,6 +155,9 @@ _LAZY = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        # Never among the globals, so that `from swell import *` leaves Python's own alone.
+        if name == "print":
+            return importlib.import_module("swell._print").print
         if name not in _LAZY:
             raise AttributeError(f"module 'swell' has no attribute '{name}'")
         value = globals()[name] = getattr(importlib.import_module(f"swell.{_LAZY[name]}"), name)
@@ -160,4 +165,6 @@ if not TYPE_CHECKING:
 
     def __dir__() -> list[str]:
         # help() fetches every name, which without PyTorch would fail.
-        return sorted({*globals(), *(_LAZY if importlib.util.find_spec("torch") else ["Checkpoint"])})
+        return sorted(
+            {*globals(), "print", *(_LAZY if importlib.util.find_spec("torch") else ["Checkpoint"])}
+        )

@@ -108,18 +108,22 @@ def compile(
     shape: Mapping[str, int] | None = None,
     arrays: Mapping[str, ArrayFacts] | None = None,
     backend: str | None = None,
+    check_bounds: bool = False,
 ) -> CompiledKernel:
     """Compiles for a chip or "cpu"; "auto" is the GPU's chip if there is one, else "cpu".
 
     The sizes in `shape` are compiled in. Arrays that `arrays` leaves out are dense and aligned.
-    `backend` is for AMD's chips, as on the command line.
+    `backend` is for AMD's chips, as on the command line. With `check_bounds`, an access outside its
+    tensor is skipped, and the call waits for the kernel and raises what `cpu` would.
     """
     target = target_meant(target)
     if target == "auto":
         target = _core.open_device("auto")[1]
     directives = _checked(kernel, schedule, target)
     traced = kernel.trace()
-    code = _core.compile(traced, directives, target, _sizes(shape), dict(arrays or {}), backend or "")
+    code = _core.compile(
+        traced, directives, target, _sizes(shape), dict(arrays or {}), backend or "", check_bounds
+    )
     return CompiledKernel(kernel, traced, code, target)
 
 
@@ -129,16 +133,20 @@ def jit(
     dynamic: Iterable[str] = (),
     shape: Mapping[str, int] | None = None,
     backend: str | None = None,
+    check_bounds: bool = False,
 ) -> JitKernel:
     """A kernel that compiles itself for the sizes, strides and alignment that it is called with.
 
     The sizes of `dynamic` stay out of the code. `shape` is for dimensions that no tensor has.
+    `backend` and `check_bounds` are as in `compile`.
     """
     if schedule is None and isinstance(getattr(kernel, "schedule", None), Mapping):
         schedule = kernel.schedule_for(_core.open_device("auto")[1])
     directives = _checked(kernel, schedule, "any target")
     names = names_of([dynamic] if isinstance(dynamic, str) else dynamic)
-    return JitKernel(kernel.trace(), _packings(kernel), directives, names, _sizes(shape), backend or "")
+    return JitKernel(
+        kernel.trace(), _packings(kernel), directives, names, _sizes(shape), backend or "", check_bounds
+    )
 
 
 class CacheCounts(NamedTuple):

@@ -46,6 +46,10 @@ def repeat_while(
     condition: _Function[..., Tile], initial: list[Tile], body: _Function[..., Any], /
 ) -> list[Tile]: ...
 def branch(condition: Tile, if_true: _Function[[], Any], if_false: _Function[[], Any], /) -> list[Tile]: ...
+def print(label: str, value: _Operand, capacity: int, /) -> None: ...
+
+class Capture:
+    def close(self) -> list[Any]: ...
 
 class Tensor: ...
 
@@ -129,6 +133,7 @@ class Callable:
         dynamic: list[str],
         shape: _Numbers,
         backend: str,
+        check_bounds: bool,
         /,
     ) -> None: ...
     def __call__(
@@ -136,7 +141,14 @@ class Callable:
     ) -> None: ...
 
 def compile(
-    kernel: Kernel, schedule: Schedule, target: str, shape: _Numbers, arrays: dict[str, Any], backend: str, /
+    kernel: Kernel,
+    schedule: Schedule,
+    target: str,
+    shape: _Numbers,
+    arrays: dict[str, Any],
+    backend: str,
+    check_bounds: bool,
+    /,
 ) -> Code: ...
 def outputs(kernel: Kernel, /) -> list[str]: ...
 def match_choice(typed: str, choices: list[str], /) -> str | None: ...

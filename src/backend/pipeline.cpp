@@ -8,6 +8,7 @@
 #include "ir/verify.h"
 #include "passes/allocate_shared.h"
 #include "passes/carry_words.h"
+#include "passes/check_indices.h"
 #include "passes/check_schedule.h"
 #include "passes/check_writes.h"
 #include "passes/choose_instructions.h"
@@ -18,6 +19,7 @@
 #include "passes/encode_bytes.h"
 #include "passes/expand_indices.h"
 #include "passes/fix_periodic.h"
+#include "passes/guard_addresses.h"
 #include "passes/hoist_factors.h"
 #include "passes/join_parts.h"
 #include "passes/linearize_addresses.h"
@@ -28,6 +30,7 @@
 #include "passes/peel_ragged_steps.h"
 #include "passes/pipeline_loops.h"
 #include "passes/place_code.h"
+#include "passes/place_probes.h"
 #include "passes/promote_sums.h"
 #include "passes/prune_guards.h"
 #include "passes/remove_dead_code.h"
@@ -58,6 +61,8 @@ ir::Function to_tile_ir(const ir::Function& kernel, const lang::Directives& sche
   PASS(resolve_shared_shapes(function));
   PASS(check_writes(function));
   PASS(split_at_factors(function));
+  if (facts.check_bounds) PASS(check_indices(function));
+  if (!function.probes.empty()) PASS(place_probes(function));
   PASS(remove_dead_code(function));
   ir::verify(function, "specialization");
   return function;
@@ -120,6 +125,7 @@ ir::Function to_thread_ir(ir::Function function, const lang::Directives& schedul
   if (PASS(unroll_loops(function, schedule))) PASS(simplify(function));
   if (is_amd) PASS(fix_periodic(function));
   PASS(note_bank_conflicts(function, target));
+  if (function.checks_bounds) PASS(guard_addresses(function));
   if (schedule.linearize) PASS(linearize_addresses(function));
   if (is_amd) PASS(amd::use_windows(function, target));
   PASS(expand_indices(function));

@@ -31,6 +31,12 @@ std::int64_t Type::elements() const {
   return product;
 }
 
+Expr Buffer::span_bytes() const {
+  Expr last;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) last = last + (shape[axis] - 1) * strides[axis];
+  return index::max((last + 1) * byte_size(element), 0);
+}
+
 ValueId Function::add_value(Type type, index::Range range, std::int64_t multiple) {
   const index::Range limits = range_of(type.element);
   range = {std::clamp(range.low, limits.low, limits.high), std::clamp(range.high, limits.low, limits.high)};
@@ -42,6 +48,12 @@ ValueId Function::add_value(Type type, index::Range range, std::int64_t multiple
 
 Expr Function::symbol(ValueId value) const {
   return Expr::symbol(value, values[value].range, values[value].multiple);
+}
+
+Expr Function::address_of(int buffer) const {
+  return symbol(std::ranges::find_if(parameters, [buffer](const Parameter& parameter) {
+                  return parameter.kind == Parameter::Kind::address && parameter.subject == buffer;
+                })->value);
 }
 
 bool Function::is_read_only(int buffer) const {

@@ -6,6 +6,7 @@
 #include "index/expr.h"
 #include "ir/attribute.h"
 #include "ir/opcode.h"
+#include "ir/probe.h"
 #include "ir/type.h"
 #include "swell/error.h"
 
@@ -67,9 +68,9 @@ struct Dimension {
 
 /// A strided array in global memory: a plain tensor, one part of an encoded one, or a workspace.
 struct Buffer {
-  /// The runtime lends the two workspaces, which have one axis and come after the tensors. Counters are zero
-  /// before and after each launch.
-  enum class Use : std::uint8_t { tensor, partial_sums, counters };
+  /// The runtime lends all but the tensors. They have one axis, and come after those. Counters are zero
+  /// before and after each launch, and probe.h describes the journal.
+  enum class Use : std::uint8_t { tensor, partial_sums, counters, journal };
 
   /// The tensor's name and the part's suffix.
   std::string name;
@@ -87,6 +88,9 @@ struct Buffer {
   Use use = Use::tensor;
   /// Of an output that the kernel adds into: the launch zeroes it first.
   bool zeroed = false;
+
+  /// From its first byte to the end of its last.
+  Expr span_bytes() const;
 };
 
 inline constexpr std::int64_t kSmallBufferBytes = std::int64_t{1} << 30;
@@ -186,12 +190,18 @@ struct Function {
   Block body;
   /// Decisions that the author may want to know of, for `explain`.
   std::vector<std::string> notes;
+  std::vector<Probe> probes;
+  /// Only in the function that runs.
+  std::vector<Log> logs;
+  bool checks_bounds = false;
 
   const Type& type(ValueId value) const { return values[value].type; }
   /// A new value. An integer's range is `range` cut to what its type can hold.
   ValueId add_value(Type type, index::Range range = {}, std::int64_t multiple = 1);
   /// An integer value as an expression.
   Expr symbol(ValueId value) const;
+  /// The parameter that is the buffer's address.
+  Expr address_of(int buffer) const;
   /// Whether nothing that the kernel writes can change the buffer.
   bool is_read_only(int buffer) const;
   /// Adds a note, once.

@@ -58,6 +58,7 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {"allocate", pinned, kTile, kDistributed},
     {"view", pinned, kTile, kDistributed},
     {"join", visible, kTile, kDistributed},
+    {"record", visible, kTile, kDistributed},
     {"convert", pure, kDistributed, kDistributed},
     {"copy_in", visible, kTile, kDistributed},
     {"copy_out", visible, kTile, kDistributed},

@@ -97,6 +97,9 @@ enum class Opcode : std::uint8_t {
   /// tile.
   /// Gives the totals, then whether this workgroup is the one that has them.
   join,
+  /// (value) [keys] {Bits: an index into Function::probes} Tells the host of the elements that are on. Once
+  /// probes are placed: (the value's words) [the element's number, then the keys that ir::Probe lists].
+  record,
 
   // Distributed IR.
 

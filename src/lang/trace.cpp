@@ -96,6 +96,14 @@ Window Trace::window(int dim, const Location& location) {
   return {tile * tile_size(dim), function_.dimensions[dim].size};
 }
 
+std::vector<int> Trace::walked_dims() const {
+  std::vector<int> dims;
+  for (const Region& region : regions_) {
+    if (region.dim >= 0) dims.push_back(region.dim);
+  }
+  return dims;
+}
+
 std::vector<ir::Axis> Trace::axes_used(const ir::Op& op) const {
   ir::Type all;
   ir::for_each_use(op, [&](ir::ValueId used) {

@@ -57,6 +57,8 @@ class Trace {
   Expr local_position(int dim);
   /// The step's window inside a loop over `dim`. Elsewhere the workgroup's, which puts `dim` on the grid.
   Window window(int dim, const Location& location);
+  /// The dimensions that the enclosing loops walk, outermost first.
+  std::vector<int> walked_dims() const;
 
   /// The dimensions of the tiles that the operation uses, in order of first use.
   std::vector<ir::Axis> axes_used(const ir::Op& op) const;

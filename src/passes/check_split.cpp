@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ir/walk.h"
+#include "passes/journal.h"
 #include "passes/linear_epilogue.h"
 #include "support/error.h"
 
@@ -18,8 +19,8 @@ using ir::ValueId;
   fail_at(directive.location, "the loop over {} cannot be split: {}", name, reason);
 }
 
-std::string describe(const ir::Op& op) {
-  return fmt::format("the {} at {}", ir::info(op.code).name, to_string(op.location));
+std::string describe(const ir::Function& function, const ir::Op& op) {
+  return fmt::format("the {} at {}", authors_word(function, op), to_string(op.location));
 }
 
 /// Follows the values that are one of a loop's carried values plus terms that depend on none of them.
@@ -46,7 +47,7 @@ class SumChecker {
   int sum_of(ValueId value) const { return sums_.contains(value) ? sums_.at(value) : kNone; }
 
   void require(bool holds, const ir::Op& op) const {
-    if (!holds) refuse(schedule_, describe(op) + " does more with a carried value than add to it");
+    if (!holds) refuse(schedule_, describe(function_, op) + " does more with a carried value than add to it");
   }
 
   /// The operand that the result goes on from.
@@ -124,9 +125,9 @@ void check_effects(const ir::Function& function, const SplitLoop& found, const l
         (op.code != Opcode::copy_out && !is_volatile && (access == nullptr || op.code == Opcode::load)))
       return;
     if (access == nullptr || access->buffer != ir::kSharedMemory)
-      refuse(schedule, describe(op) + " would happen in every part; move it after the loop");
+      refuse(schedule, describe(function, op) + " would happen in every part; move it after the loop");
     if (inside.contains(&op) && !is_step_scratch(function, found, op.operands.front()))
-      refuse(schedule, describe(op) + " may hand something to a later step through shared memory");
+      refuse(schedule, describe(function, op) + " may hand something to a later step through shared memory");
   });
 }
 

@@ -170,7 +170,7 @@ class Distributor {
       distribute_product(builder, op);
     } else if (op.code == Opcode::reduce) {
       distribute_reduction(builder, op);
-    } else if (op.code == Opcode::store || op.code == Opcode::atomic_add) {
+    } else if (op.code == Opcode::store || op.code == Opcode::atomic_add || op.code == Opcode::record) {
       emit(builder, in_layout(op, choice_.working.at(op.operands.back())), op, own);
     } else if (is_flexible(op) && !choice_.fixed.contains(op.result())) {
       for (const Form& form : choice_.wanted[op.result()]) {

@@ -115,7 +115,7 @@ class Divider {
       fail_at(op.location, "this product sums over {}, which the schedule divides; cut it instead",
               function_.dimensions[op.get<ir::Product>().dim].name);
     } else {
-      for (const Piece& piece : pieces_of(op.code == Opcode::store ? op.operands.back() : op.result())) {
+      for (const Piece& piece : pieces_of(op.results.empty() ? op.operands.back() : op.result())) {
         if (op.code == Opcode::reduce && is_divided(op.get<ir::Reduce>().dim)) {
           divide_reduction(op, piece, builder);
         } else {

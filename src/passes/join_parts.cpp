@@ -6,6 +6,7 @@
 #include "ir/builder.h"
 #include "ir/mapping.h"
 #include "passes/scratch.h"
+#include "passes/workspaces.h"
 #include "support/sizes.h"
 
 namespace swell::passes {
@@ -19,7 +20,6 @@ using Use = ir::Buffer::Use;
 
 // The words of the widest access, and how many words a thread reads before it needs the first.
 constexpr std::int64_t kRunWords = 4, kWordsInFlight = 64;
-constexpr std::int64_t kMaxAddress = std::int64_t{1} << 57;
 
 /// Where each sum starts in a slot, and last the slot's size, in words.
 std::vector<std::int64_t> slot_layout(const ir::Function& function, const Values& sums) {
@@ -231,23 +231,6 @@ class Joiner {
   Expr part_, parts_, first_slot_, counter_;
   std::int64_t most_parts_;
 };
-
-void add_workspace(ir::Function& function, Use use, const std::string& name, Scalar element,
-                   const Expr& size) {
-  constexpr int kAlignmentBytes = 4 * kRunWords;
-  function.parameters.push_back({ir::Parameter::Kind::address,
-                                 function.add_value({Scalar::i64}, {0, kMaxAddress}, kAlignmentBytes),
-                                 static_cast<int>(function.buffers.size())});
-  const ValueId value = function.add_value({element, {}, ir::Type::Kind::global});
-  function.buffers.push_back({.name = name,
-                              .element = element,
-                              .shape = {size},
-                              .strides = {1},
-                              .alignment_bytes = kAlignmentBytes,
-                              .written = true,
-                              .value = value,
-                              .use = use});
-}
 
 }  // namespace
 

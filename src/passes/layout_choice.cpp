@@ -162,7 +162,7 @@ class Chooser {
         set_fixed(op.result(), choose_product(op));
       } else if (op.code == Opcode::reduce) {
         set_fixed(op.result(), needed_layout(type(op.result()), working(op.operands.front())));
-      } else if (op.code == Opcode::store) {
+      } else if (op.code == Opcode::store || op.code == Opcode::record) {
         working(op.operands.back());
       } else if (op.code == Opcode::atomic_add) {
         set_fixed(op.result(), working(op.operands.back()));
@@ -215,7 +215,8 @@ class Chooser {
         const ProductChoice& product = choice_.products.at(op.result());
         for (const OperandSource& source : product.operands) want(source.value, source.form);
         want(op.operands.back(), {product.plan.accumulator});
-      } else if (op.code == Opcode::reduce || op.code == Opcode::store || op.code == Opcode::atomic_add) {
+      } else if (op.code == Opcode::reduce || op.code == Opcode::store || op.code == Opcode::atomic_add ||
+                 op.code == Opcode::record) {
         want_uses(op, choice_.working.at(op.operands.back()));
       } else if (is_flexible(op) && !choice_.fixed.contains(op.result())) {
         for (const Form& form : std::vector(choice_.wanted[op.result()])) {

@@ -5,6 +5,7 @@
 
 #include "ir/builder.h"
 #include "ir/walk.h"
+#include "passes/journal.h"
 #include "support/error.h"
 
 namespace swell::passes {
@@ -69,7 +70,7 @@ void check_linear_epilogue(const ir::Function& function, const SplitLoop& loop,
   const auto refuse = [&](const ir::Op& op, std::string_view problem) {
     fail_at(schedule.split.begin()->second.location,
             "the parts cannot be added atomically: the {} at {} {}; add them in order",
-            ir::info(op.code).name, to_string(op.location), problem);
+            authors_word(function, op), to_string(op.location), problem);
   };
   if (loop.block != &function.body) refuse(loop.block->ops[loop.first], "lies in a branch");
   for (const ir::Op& outer : std::span(function.body.ops).subspan(loop.last + 1)) {

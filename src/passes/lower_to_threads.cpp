@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "index/condition.h"
+#include "passes/lower_records.h"
 #include "support/error.h"
 
 namespace swell::passes {
@@ -236,6 +237,7 @@ class Lowering {
       case Opcode::load:
       case Opcode::store:
       case Opcode::atomic_add: return lower_access(op);
+      case Opcode::record: return lower_record(builder_, op);
       case Opcode::reduce: return lower_reduction(op);
       case Opcode::convert: return lower_conversion(op);
       case Opcode::loop:

@@ -75,7 +75,8 @@ void guard_surplus_tiles(ir::Function& function, const Expr& exists) {
     return op.code != Opcode::store && rings_read(op, placements).empty();
   };
   ir::walk(function.body, [&](ir::Op& op) {
-    if (op.code == Opcode::copy_out || is_harmful(op)) op.guards.push_back(exists);
+    if (op.code == Opcode::copy_out || op.code == Opcode::record || is_harmful(op))
+      op.guards.push_back(exists);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "ir/reorder.h"
+#include "ir/walk.h"
 #include "passes/pieces.h"
 #include "passes/rings.h"
 #include "passes/staging.h"
@@ -21,6 +22,17 @@ const std::string& name_read(const ir::Function& function, const lang::Directive
                              const ir::Op& load) {
   const auto& access = load.get<ir::Access>();
   return staged_name(function, schedule, access.staged_from >= 0 ? access.staged_from : access.buffer);
+}
+
+/// Whether it is a `record`, or a branch that does nothing else. Nothing needs those, so they end the step.
+bool only_records(const ir::Function& function, const ir::Op& op) {
+  bool records = false, does_more = false;
+  ir::walk(op, [&](const ir::Op& inner) {
+    records = records || inner.code == Opcode::record;
+    does_more = does_more || !(inner.code == Opcode::record || inner.code == Opcode::branch ||
+                               inner.code == Opcode::yield || ir::is_repeatable(function, inner));
+  });
+  return records && !does_more;
 }
 
 /// Nothing for an operation that goes wherever it is needed.
@@ -48,7 +60,8 @@ std::optional<std::pair<int, Turn>> slot_of(const ir::Function& function, const 
     // What was to be read ahead from shared memory, and could not be staged, is read when it is needed.
     return place.ahead != 0 ? std::nullopt : std::optional(std::pair(place.phase, Turn::read));
   }
-  if (ir::info(op.code).effect <= ir::OpcodeInfo::Effect::pure) return std::nullopt;
+  if (ir::info(op.code).effect <= ir::OpcodeInfo::Effect::pure || only_records(function, op))
+    return std::nullopt;
   fail_at(schedule.phases.location,
           "phases order only copies, reads of inputs and products, and the step has a {} at {}",
           ir::info(op.code).name, to_string(op.location));

@@ -28,6 +28,8 @@ struct Facts {
   std::map<std::string, std::int64_t> sizes;
   /// By the name of a buffer. The others are dense and aligned to 16 bytes.
   std::map<std::string, BufferFacts> buffers;
+  /// Whether the author's promises about indices are to be checked, and not relied on.
+  bool check_bounds = false;
 };
 
 /// Puts in tile sizes, known sizes, assumptions (K % 256 == 0 makes K 256 q) and strides, so that all later

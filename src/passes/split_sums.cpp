@@ -66,6 +66,14 @@ std::vector<ir::Op> take_from(ir::Block& block, std::size_t first) {
   return taken;
 }
 
+/// For code that every part runs.
+void record_in_first_part(std::vector<ir::Op>& ops, const Expr& part) {
+  for (ir::Op& op : ops) {
+    if (op.code == Opcode::record) op.guards.push_back(-part);
+    for (ir::Block& region : op.regions) record_in_first_part(region.ops, part);
+  }
+}
+
 /// Appends the sums' join, and the epilogue for the workgroup that gets them.
 void join_before(ir::Builder& builder, ir::Op loop, std::vector<ir::Op> epilogue, const Share& share,
                  bool in_cluster) {
@@ -95,6 +103,8 @@ void split_sums(ir::Function& function, ir::Block& tile, const Share& share,
   if (atomic) add_atomically(function, found, share.part);
   std::vector<ir::Op> epilogue = take_from(*found.block, found.last + 1),
                       loops = take_from(*found.block, found.first);
+  record_in_first_part(tile.ops, share.part);
+  if (atomic) record_in_first_part(epilogue, share.part);
 
   std::vector<ir::Op> before, work;
   ir::Builder outside(function, before, loops.front().location),

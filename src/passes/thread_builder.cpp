@@ -131,10 +131,7 @@ Expr ThreadBuilder::global_address(int buffer, std::span<const Expr> indices) co
   Expr offset;
   for (std::size_t axis = 0; axis < array.strides.size(); ++axis)
     offset = offset + indices[axis] * array.strides[axis];
-  const auto base = std::ranges::find_if(function().parameters, [buffer](const ir::Parameter& parameter) {
-    return parameter.kind == ir::Parameter::Kind::address && parameter.subject == buffer;
-  });
-  return function().symbol(base->value) + offset * byte_size(array.element);
+  return function().address_of(buffer) + offset * byte_size(array.element);
 }
 
 Expr ThreadBuilder::array_address(ValueId array, const Expr& slot) const {

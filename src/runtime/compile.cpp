@@ -9,14 +9,17 @@
 #include "backend/ptx/print.h"
 #include "ir/print.h"
 #include "lang/kernel.h"
+#include "passes/lower_records.h"
 #include "runtime/amd_code.h"
 #include "runtime/c_header.h"
 #include "runtime/cache.h"
 #include "runtime/explain.h"
+#include "runtime/journal.h"
 #include "runtime/mirror.h"
 #include "runtime/names.h"
 #include "runtime/ptxas.h"
 #include "runtime/spills.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "swell/spelling.h"
 
@@ -43,7 +46,7 @@ passes::BufferFacts checked_facts(const ir::Buffer& buffer, const ArrayFacts& fa
 }
 
 passes::Facts facts_of(const ir::Function& kernel, const CompileOptions& options) {
-  passes::Facts facts;
+  passes::Facts facts{.check_bounds = options.check_bounds};
   for (const auto& [dim, size] : options.shape) {
     const std::int64_t first = facts.sizes.emplace(dim.name(), size).first->second;
     if (first != size) fail("{} is given as both {} and {}", dim.name(), first, size);
@@ -68,7 +71,10 @@ std::shared_ptr<Program> build(const Kernel& kernel, const Schedule& schedule,
   program->target = options.target;
   program->schedule = to_string(schedule);
   program->tile = backend::to_tile_ir(traced, directives, facts_of(traced, options));
-  if (chip == nullptr) return program;
+  if (chip == nullptr) {
+    passes::lower_records_on_tiles(program->tile);
+    return program;
+  }
   program->distributed = backend::to_distributed_ir(program->tile, directives, *chip);
   if (chip->family == target::Family::amd) {
     runtime::generate_amd_code(*program, directives, options.backend);
@@ -105,6 +111,8 @@ CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Com
   CompileOptions options = given;
   options.target = canonical_target(given.target);
   options.backend = runtime::chosen_backend(given.backend, options.target);
+  options.check_bounds =
+      options.target != kCpuTarget && (given.check_bounds || is_switched_on("SWELL_CHECK_BOUNDS"));
   const auto build_with = [&](const Schedule& chosen) { return build(kernel, chosen, options); };
   const auto build_checked = [&] {
     std::shared_ptr<Program> program = build_with(schedule);
@@ -142,6 +150,10 @@ std::string CompiledKernel::binary() const {
 
 std::string CompiledKernel::header() const {
   require_chip(*program_);
+  if (!program_->thread.logs.empty()) {
+    fail("the kernel '{}' cannot go into a header, since only Swell's own launch reads its reports: {}",
+         program_->tile.name, runtime::why_journal(program_->thread));
+  }
   return runtime::c_header(*program_);
 }
 
@@ -149,7 +161,7 @@ Explanation CompiledKernel::explain() const { return runtime::explain(*program_)
 
 void CompiledKernel::launch(const Device& device, const Arguments& arguments, Stream stream) const {
   const runtime::Call call = checked_call(*program_, device, arguments);
-  if (call.workgroups > 0) runtime::Access::executor_of(device).launch(*program_, call, stream);
+  if (call.workgroups > 0) runtime::start(runtime::Access::executor_of(device), *program_, call, stream);
 }
 
 void CompiledKernel::run(const Device& device, const Arguments& arguments) const {

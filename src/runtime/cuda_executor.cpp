@@ -92,6 +92,11 @@ class CudaExecutor : public Executor {
                               [&](const Call& prepared) { start(program, loaded, prepared, stream); });
   }
 
+  bool is_capturing(Stream stream) const override {
+    const cuda::ContextScope scope(context_);
+    return workspaces_->is_capturing(stream);
+  }
+
   void lend(std::int64_t bytes, Stream stream, const std::function<void(void*)>& use) const override {
     const cuda::ContextScope scope(context_);
     scratch_.lend({bytes}, stream, [&](void* memory, void* /*counters*/) { use(memory); });

@@ -69,6 +69,11 @@ class HipExecutor : public Executor {
         stream, [&](const Call& prepared) { start(program, prepared, stream); });
   }
 
+  bool is_capturing(Stream stream) const override {
+    const hip::DeviceScope scope(gpu_);
+    return workspaces_->is_capturing(stream);
+  }
+
   void lend(std::int64_t bytes, Stream stream, const std::function<void(void*)>& use) const override {
     const hip::DeviceScope scope(gpu_);
     scratch_.lend({bytes}, stream, [&](void* memory, void* /*counters*/) { use(memory); });

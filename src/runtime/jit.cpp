@@ -55,7 +55,7 @@ CompileOptions options_for(const Kernel& kernel, const JitOptions& jit, const st
                            const Arguments& arguments) {
   const ir::Function& function = lang::function_of(kernel);
   const runtime::Matched given = runtime::match_arguments(function, arguments);
-  CompileOptions options{.target = target, .shape = jit.shape};
+  CompileOptions options{.target = target, .shape = jit.shape, .check_bounds = jit.check_bounds};
   if (target.starts_with("gfx")) options.backend = jit.backend;
   for (std::size_t dim = 0; dim < function.dimensions.size(); ++dim) {
     const std::string& name = function.dimensions[dim].name;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "runtime/executor.h"
+#include "runtime/journal.h"
 #include "runtime/views.h"
 #include "support/error.h"
 
@@ -155,7 +155,7 @@ void Launcher::launch(Tensors tensors, Stream stream) const {
         call.launch.parameters[i] = address_of(array.in(tensors));
     }
   }
-  runtime::Access::executor_of(data_->device).launch(program, call, stream);
+  runtime::start(runtime::Access::executor_of(data_->device), program, call, stream);
 }
 
 }  // namespace swell

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "runtime/journal.h"
 #include "runtime/views.h"
 #include "support/error.h"
 
@@ -73,7 +74,7 @@ void run_mirrored(const Executor& executor, const Program& program, Call call) {
     if (function.parameters[i].kind != ir::Parameter::Kind::address) continue;
     call.launch.parameters[i] = bytes_of(call.launch.buffers[function.parameters[i].subject]).begin;
   }
-  executor.launch(program, call, {});
+  start(executor, program, call, {});
   executor.synchronize();
 
   for (const Mirror& mirror : mirrors) {

@@ -13,6 +13,7 @@
 #include <filesystem>
 
 #include "backend/ptx/print.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -87,10 +88,7 @@ std::optional<std::string> find_ptxas() {
   return std::nullopt;
 }
 
-bool wants_line_info() {
-  const char* const variable = std::getenv("SWELL_LINE_INFO");
-  return variable != nullptr && *variable != '\0' && std::string_view(variable) != "0";
-}
+bool wants_line_info() { return is_switched_on("SWELL_LINE_INFO"); }
 
 Assembled assemble(const std::string& ptxas, const std::string& ptx, const std::string& target) {
   const TemporaryFolder folder;

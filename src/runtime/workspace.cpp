@@ -12,6 +12,10 @@ namespace {
 
 using Use = ir::Buffer::Use;
 
+bool is_workspace(const ir::Buffer& buffer) {
+  return buffer.use == Use::partial_sums || buffer.use == Use::counters;
+}
+
 std::int64_t elements_of(const ir::Function& function, const Call& call, const ir::Buffer& workspace) {
   return evaluate(function, call.launch, workspace.shape.front());
 }
@@ -33,14 +37,14 @@ void visit_rows(Rows rows, std::span<const Axes::value_type> outer,
 }  // namespace
 
 bool needs_preparation(const ir::Function& function) {
-  return std::ranges::any_of(
-      function.buffers, [](const ir::Buffer& buffer) { return buffer.zeroed || buffer.use != Use::tensor; });
+  return std::ranges::any_of(function.buffers,
+                             [](const ir::Buffer& buffer) { return buffer.zeroed || is_workspace(buffer); });
 }
 
 WorkspaceSize workspace_size(const ir::Function& function, const Call& call) {
   WorkspaceSize size;
   for (const ir::Buffer& buffer : function.buffers) {
-    if (buffer.use == Use::tensor) continue;
+    if (!is_workspace(buffer)) continue;
     (buffer.use == Use::counters ? size.counter_bytes : size.sum_bytes) =
         elements_of(function, call, buffer) * byte_size(buffer.element);
   }
@@ -52,7 +56,7 @@ void set_workspace(const ir::Function& function, Call& call, void* sums, void* c
     const ir::Parameter& parameter = function.parameters[i];
     if (parameter.kind != ir::Parameter::Kind::address) continue;
     const ir::Buffer& buffer = function.buffers[parameter.subject];
-    if (buffer.use == Use::tensor) continue;
+    if (!is_workspace(buffer)) continue;
     ArrayView& view = call.launch.buffers[parameter.subject];
     view.data = buffer.use == Use::counters ? counters : sums;
     view.shape = {elements_of(function, call, buffer)};

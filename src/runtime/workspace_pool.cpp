@@ -101,6 +101,15 @@ void WorkspacePool::run_prepared(const Program& program, Call call, Stream strea
   if (lend(size, stream, use)) program.keep(shared_from_this());
 }
 
+bool WorkspacePool::is_capturing(Stream stream) const {
+  int status = StreamApi::kNotCapturing;
+  std::uint64_t capture = 0;
+  Handle graph = nullptr;
+  gpu_.check(gpu_.api.capture_info(stream.handle, &status, &capture, &graph, nullptr, nullptr),
+             "find whether the stream is being captured");
+  return status != StreamApi::kNotCapturing;
+}
+
 bool WorkspacePool::lend(const WorkspaceSize& size, Stream stream,
                          const std::function<void(void* sums, void* counters)>& use) {
   int status = StreamApi::kNotCapturing;

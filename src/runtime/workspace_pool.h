@@ -41,6 +41,8 @@ class WorkspacePool : public std::enable_shared_from_this<WorkspacePool> {
   bool lend(const WorkspaceSize& size, Stream stream,
             const std::function<void(void* sums, void* counters)>& use);
 
+  bool is_capturing(Stream stream) const;
+
  private:
   struct Workspace {
     WorkspaceSize size;

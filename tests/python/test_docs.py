@@ -14,6 +14,7 @@ from common import ROOT
         "docs/kernels.md",
         "docs/growing-a-schedule.md",
         "docs/tuning.md",
+        "docs/debugging.md",
     ],
 )
 def test_the_examples_run(page):

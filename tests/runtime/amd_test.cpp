@@ -22,6 +22,7 @@
 #include "runtime/mirror.h"
 #include "sim/amd/emulator.h"
 #include "support/files.h"
+#include "swell/print.h"
 
 namespace swell::test {
 namespace {
@@ -203,6 +204,18 @@ TEST_F(Hip, RunsGemmForTheChipThatItFinds) {
     Gemm(Device::open("cpu")).run(a, b, want);
     EXPECT_TRUE(got == want) << chip;
   }
+}
+
+TEST_F(Hip, HandsOnWhatAKernelPrintedAndThenItsBadIndex) {
+  KernelBuilder kernel("beyond");
+  print("x", read(kernel.input("x", f32, {M}), {.at = {{M, position(M) + 1}}, .unchecked = true}));
+  const Array numbers = Array::from_doubles(f32, {3}, std::vector{1.0, -2.0, 3.0});
+  const Device device = open();
+  Capture capture;
+  const auto launch = [&] { run(device, kernel.finish(), {}, {{"x", numbers}}, {.check_bounds = true}); };
+  EXPECT_THAT(error_of(launch, Error::Kind::fault), HasSubstr("the index along axis 0 is 3"));
+  EXPECT_THAT(capture.printed.at(0).value.to_doubles(), ElementsAre(-2, 3, 0));
+  EXPECT_THAT(state.allocations, testing::IsEmpty());
 }
 
 TEST_F(Hip, FailuresGiveTheirNumbers) {

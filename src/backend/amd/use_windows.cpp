@@ -32,13 +32,6 @@ ir::ValueSet running_offsets(const ir::Function& function) {
   return carried;
 }
 
-Expr span_bytes(const ir::Buffer& buffer) {
-  Expr last;
-  for (std::size_t axis = 0; axis < buffer.shape.size(); ++axis)
-    last = last + (buffer.shape[axis] - 1) * buffer.strides[axis];
-  return index::max((last + 1) * byte_size(buffer.element), 0);
-}
-
 /// The offset with its top bit set where the access is off. A guard's own sign bit does that with no
 /// comparison, whose result would hold two scalar registers.
 ValueId turn_off(ir::Builder& builder, ValueId offset, ir::Op& access) {
@@ -61,10 +54,7 @@ ValueId turn_off(ir::Builder& builder, ValueId offset, ir::Op& access) {
 void use_window(ir::Op& op, ir::Builder& builder, const ir::ValueSet& running) {
   ir::Function& function = builder.function();
   auto& access = op.get<ir::Access>();
-  const auto base = std::ranges::find_if(function.parameters, [&](const ir::Parameter& parameter) {
-    return parameter.kind == ir::Parameter::Kind::address && parameter.subject == access.buffer;
-  });
-  Expr own = op.indices.front() - function.symbol(base->value), shared;
+  Expr own = op.indices.front() - function.address_of(access.buffer), shared;
   std::int64_t immediate = 0;
   if (own.variable_part().range().low >= 0 && own.constant() >= 0) {
     // An offset that the guards look at may run past the buffer while its lanes are off.
@@ -83,7 +73,7 @@ void use_window(ir::Op& op, ir::Builder& builder, const ir::ValueSet& running) {
   if (!op.guards.empty() || op.mask != ir::kNoValue) offset = turn_off(builder, offset, op);
   op.indices.front() = function.symbol(offset) + immediate;
   op.indices.push_back(shared);
-  op.operands.push_back(builder.index(span_bytes(function.buffers[access.buffer])));
+  op.operands.push_back(builder.index(function.buffers[access.buffer].span_bytes()));
   access.window = true;
 }
 
