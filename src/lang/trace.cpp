@@ -19,6 +19,12 @@ std::uint64_t new_trace_id() {
   return ++last;
 }
 
+/// Whether the line is in one of the files beside this one.
+bool is_languages_own(const Location& location) {
+  const std::string_view here = std::source_location::current().file_name();
+  return location.file.starts_with(here.substr(0, here.rfind('/') + 1));
+}
+
 }  // namespace
 
 Trace::Trace(const std::string& name) : id_(new_trace_id()), outer_(innermost_trace()), regions_(1) {
@@ -36,6 +42,7 @@ Trace& Trace::current(const Location& location) {
   if (innermost_trace() == nullptr) {
     fail_at(location, "no kernel is being built; call this between making a KernelBuilder and its finish()");
   }
+  if (location.line != 0 && !is_languages_own(location)) innermost_trace()->call_ = location;
   return *innermost_trace();
 }
 
@@ -116,6 +123,7 @@ std::vector<ir::Axis> Trace::axes_used(const ir::Op& op) const {
 }
 
 void Trace::add(ir::Op op) {
+  if (call_.line != 0 && is_languages_own(op.location)) op.location = call_;
   out_of_scope_.resize(function_.values.size());
   ir::for_each_use(op, [&](ir::ValueId used) {
     if (out_of_scope_[used]) {

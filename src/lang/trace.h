@@ -99,6 +99,8 @@ class Trace {
   std::map<ir::ValueId, ir::Op> parts_;
   std::vector<bool> out_of_scope_;
   int numbers_ = 0;
+  /// The author's latest call. What the language makes of its other operations, as `sin`, gets this line.
+  Location call_;
 };
 
 }  // namespace swell::lang

@@ -111,6 +111,19 @@ def test_the_page_finds_the_conflicts_of_a_transpose(padding, verdict):
     )
 
 
+def test_what_the_language_composes_has_the_line_of_its_call():
+    M, K = swell.dims("M K")
+
+    @swell.kernel
+    def waves(x: Tensor[M, K, swell.mxfp4], y: Tensor[M, K, f32]):
+        numbers = swell.read(x).to(f32)
+        swell.write(y, swell.prefix_sum(swell.sin(numbers), K))
+
+    first = waves.function.__code__.co_firstlineno
+    listing = swell.compile(waves, swell.Schedule().tile(M=1, K=32), "gfx950", backend="direct").asm()
+    assert set(re.findall(r"; (\S+):(\d+)$", listing, re.M)) == {(__file__, str(first + i)) for i in (2, 3)}
+
+
 def test_line_information_adds_lines_and_changes_no_instruction():
     line = f"compile {twin.__file__}:twin --target sm_90a"
     plain, with_lines = program(line, SWELL_LINE_INFO="0").stdout, program(line, SWELL_LINE_INFO="1").stdout
