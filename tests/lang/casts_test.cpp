@@ -96,6 +96,18 @@ TEST_P(Casts, NarrowAndThenWidenWithoutStrayBits) {
   }
 }
 
+TEST_P(Casts, KeepTheSignOfAProductThatIsZero) {
+  const Numbers x = integers(f32, {77}, 1), factors = integers(f32, {77}, 2, -1, 1);
+  for (const Scalar to : {f16, bf16}) {
+    Array y = poisoned(to, {77});
+    KernelBuilder kernel("product");
+    const Tile product = read(kernel.input("x", f32, {N})) * read(kernel.input("factors", f32, {N}));
+    write(kernel.output("y", to, {N}), cast(product, to));
+    run(kernel.finish(), Schedule().tile({{N, 64}}), {{"x", x}, {"factors", factors}, {"y", y}});
+    EXPECT_TRUE(same_bits(y, tabulate(to, {77}, [&](int n) { return x(n) * factors(n); }))) << to_string(to);
+  }
+}
+
 TEST_P(Casts, BitcastsKeepEveryBit) {
   const std::vector<std::pair<Scalar, Scalar>> pairs = {{f32, u32},  {i32, f32},         {bf16, f16},
                                                         {u16, bf16}, {f16, Scalar::i16}, {u8, Scalar::e4m3}};

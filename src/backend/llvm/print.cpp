@@ -154,11 +154,13 @@ std::string print(const ir::Function& function, const target::Target& target) {
   print_block(out, function.body);
   out.line("ret void");
 
+  // With fma-mix-insts, LLVM 22 makes a product that is cast to f16 into a * b + 0, which loses the sign of a
+  // zero.
   return fmt::format(
       "@arena = internal addrspace(3) global [{0} x i8] poison, align {1}\n\n"
       "define amdgpu_kernel void @{2}({3}) #0 !dbg !{4} {{\nentry:\n{5}}}\n\n"
       "attributes #0 = {{ \"amdgpu-flat-work-group-size\"=\"{6},{6}\" \"amdgpu-waves-per-eu\"=\"{7}\" "
-      "\"uniform-work-group-size\"=\"true\"{9} }}\n\n{8}",
+      "\"uniform-work-group-size\"=\"true\" \"target-features\"=\"-fma-mix-insts\"{9} }}\n\n{8}",
       std::max<std::int64_t>(1, grid.shared_bytes), layout::kSwizzlePeriodBytes, entry_name(function),
       arguments, kKernelMetadata, out.body(), grid.threads(), waves_per_scheduler,
       out.declarations(entry_name(function)),
