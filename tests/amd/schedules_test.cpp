@@ -180,6 +180,16 @@ TEST_P(AmdSchedules, TakeTransposedOperandsThroughTransposingReads) {
   }
 }
 
+TEST_P(AmdSchedules, WaitForACopyThatMoreFollowThanTheCounterHolds) {
+  const Array a = integers(bf16, {16, 640}, 1), b = integers(bf16, {128, 640}, 2),
+              c = poisoned(f32, {16, 128});
+  // One wave takes 36 instructions to copy a step.
+  const Schedule schedule =
+      Schedule().tile({{M, 16}, {N, 128}, {K, 128}}).waves({{M, 1}}).stage({"a", "b"}, {.ahead = 3});
+  run(matmul(), schedule, {{"a", a}, {"b", b}, {"c", c}});
+  EXPECT_TRUE(same_bits(c, product_of(a, b)));
+}
+
 TEST_P(AmdSchedules, ThatCannotBeMadeRightAreRefused) {
   const auto refusal = [](const Schedule& schedule) {
     return error_of([&] { compile(matmul(), schedule, {"gfx950", {{M, 128}, {N, 128}, {K, 512}}}); });

@@ -14,8 +14,9 @@ namespace {
 
 using ir::Opcode;
 
-// The widest count that `s_waitcnt` holds. It stands for no wait.
-constexpr std::int64_t kMostPending = 63;
+/// The most that `s_waitcnt` can leave unfinished, since its widest count stands for no wait. A copy that
+/// more follow needs a wait all the same.
+constexpr std::int64_t kMostPending = 62, kNoWait = 63;
 
 struct RingState {
   /// For each slot that is filled and not taken, and for the taken one: the number of its last copy.
@@ -54,10 +55,10 @@ class Counter {
       : function_(function), placements_(passes::placements_of(function.body)) {
     for (const ir::Ring& ring : function.rings) steps_ = std::max(steps_, ring.slots + ring.ahead + 2);
     ir::walk(function.body, [&](const ir::Op& op) {
-      if (op.code == Opcode::barrier) barriers_[&op] = {kMostPending};
+      if (op.code == Opcode::barrier) barriers_[&op] = {kNoWait};
       for (const ir::Op& inner :
            is_staggered(op) ? std::span(op.regions.front().ops) : std::span<const ir::Op>()) {
-        if (inner.code == Opcode::phase) barriers_[&inner] = {kMostPending};
+        if (inner.code == Opcode::phase) barriers_[&inner] = {kNoWait};
       }
     });
     // The barriers that free slots come first, so that the waits for copies can share them.
@@ -72,7 +73,7 @@ class Counter {
   /// A new barrier may spare others their waits, so the counts start afresh until none is added.
   void settle() {
     for (added_ = true; std::exchange(added_, false);) {
-      for (auto& [op, waits] : barriers_) std::ranges::fill(waits, kMostPending);
+      for (auto& [op, waits] : barriers_) std::ranges::fill(waits, kNoWait);
       State state;
       // Nothing has read the slots yet.
       for (const ir::Ring& ring : function_.rings)
@@ -88,7 +89,7 @@ class Counter {
 
   void add_barrier(const ir::Op& op, State& state) {
     added_ = true;
-    pass(barriers_[&op].emplace_back(kMostPending), state);
+    pass(barriers_[&op].emplace_back(kNoWait), state);
   }
 
   /// Before the waves part, one barrier does what takes two afterwards.
@@ -133,7 +134,7 @@ class Counter {
     while (std::ssize(state.latest) < state.lag || state.latest.end()[-state.lag].started < copy)
       add_barrier(op, state);
     const Passed& barrier = state.latest.end()[-state.lag];
-    *barrier.pending = std::min(*barrier.pending, barrier.started - copy);
+    *barrier.pending = std::min({*barrier.pending, barrier.started - copy, kMostPending});
     state.visible = copy;
   }
 
@@ -194,7 +195,7 @@ class Counter {
 };
 
 void wait_for_copies(ir::Builder& builder, std::int64_t pending) {
-  if (pending < kMostPending)
+  if (pending != kNoWait)
     builder.add({.code = Opcode::wait_copies, .attribute = ir::Pending{static_cast<int>(pending)}});
 }
 
