@@ -206,8 +206,12 @@ Tile read(const Tensor& tensor, const AccessOptions& options, Location location)
   const TensorInfo info = Internal::info(trace, tensor, location);
   if (info.encoding) return read_encoded(trace, info, options, location);
   ir::Op load = plain_access(trace, Opcode::load, info, options, location);
-  // Only for the elements that exist does the author promise anything, or write a shared tensor.
-  if (options.unchecked || info.array != ir::kNoValue) guard_existence(trace, load, trace.axes_used(load));
+  // Only for the elements that exist does the author promise anything, write a shared tensor, or keep away
+  // from what other workgroups write.
+  const ir::Access& access = load.get<ir::Access>();
+  if (options.unchecked || info.array != ir::kNoValue ||
+      (!access.own_position && trace.function().buffers[access.buffer].written))
+    guard_existence(trace, load, trace.axes_used(load));
   return add_load(trace, std::move(load));
 }
 

@@ -214,6 +214,17 @@ TEST_P(Accesses, VolatileAndNonTemporalFlagsReachTheAssembly) {
   }
 }
 
+TEST_P(Accesses, AnElementThatDoesNotExistReadsNothingOfAnotherWorkgroupsOutput) {
+  const Numbers x = integers(f32, {45}, 13);
+  KernelBuilder kernel("backwards");
+  const Tensor y = kernel.output("y", f32, {N});
+  write(y, read(kernel.input("x", f32, {N})));
+  write(y, read(y, {.at = {{N, origin(N) + extent(N) - 1 - local_position(N)}}}));
+  Array result = poisoned(f32, {45});
+  run(kernel.finish(), Schedule().tile({{N, 32}}), {{"x", x}, {"y", result}});
+  EXPECT_TRUE(same_bits(result, tabulate(f32, {45}, [&](int n) { return x(n < 32 ? 31 - n : 76 - n); })));
+}
+
 TEST_P(Accesses, ASurplusWorkgroupOfAClusterMakesNoUncheckedRead) {
   const Numbers x = integers(f32, {5}, 12);
   KernelBuilder kernel("surplus");
