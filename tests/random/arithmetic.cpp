@@ -1,33 +1,34 @@
-// Random arithmetic in every type, on scalars and on lanes, through loops, branches, masks and atomics.
-#include "../amd/fixture.h"
-#include "../passes/random_schedule.h"
+#include <limits>
+#include <random>
+
 #include "common/kernels.h"
-#include "common/numbers.h"
+#include "draft.h"
 
 namespace swell::test {
 namespace {
 
-const std::vector<Scalar> kIntegers = {u8, Scalar::i8, u16, Scalar::i16, u32, i32, i64},
-                          kFloats = {f16, bf16, f32};
-constexpr int kSize = 300;
+const std::vector<Scalar> kIntegers = {i32, u32, u8, Scalar::i8, u16, Scalar::i16, i64},
+                          kFloats = {f32, f16, bf16};
 
 class Author {
  public:
-  explicit Author(int seed) : dice_(seed) {}
+  explicit Author(Dice& dice) : dice_(dice), draft_(dice, "arithmetic", {{'N', random_size(dice, 600)}}) {
+    draft_.outline.has_products = false;
+  }
 
-  Kernel write_kernel() {
+  Trial write_kernel(const std::string& device) {
     Tiles values = {cast(position(N), i32), cast(origin(N) * 77771 - 5, i32), cast(size(N), i64) << 33};
-    for (int i = 0; i < 4; ++i) values.push_back(input(i == 0 ? std::vector<Dim>() : std::vector{N}));
+    for (int i = 0; i < 4; ++i) values.push_back(input(i == 0 ? "" : "N"));
     extend(values, 40, 0);
     for (int i = 0; i < 8; ++i) {
+      const Dice::Part part(dice_);
+      if (i > 0 && dice_.below(8) == 0) continue;
       const Tile value = broadcast(i < 2 ? cast(recent(values), any_type()) : recent(values), {N});
       write(output(value.type()), value,
             i % 2 == 0 ? AccessOptions() : AccessOptions{.mask = condition(values)});
     }
-    return kernel_.finish();
+    return draft_.finish(device);
   }
-
-  std::map<std::string, Array> inputs, outputs;
 
  private:
   Scalar any_type() { return dice_.pick(dice_.one_in(3) ? kFloats : kIntegers); }
@@ -41,22 +42,25 @@ class Author {
                        : values[values.size() - 1 - dice_.below(std::min<std::size_t>(values.size(), 6))]);
   }
 
-  Tile input(const std::vector<Dim>& dims) {
-    const std::string name = "in" + std::to_string(inputs.size());
-    Array& array = inputs[name] = Array(any_type(), dims.empty() ? Shape() : Shape{kSize});
-    for (std::byte& byte : array.bytes())
-      byte = static_cast<std::byte>(dice_.one_in(4) ? dice_.pick({0, 255, 128, 63}) : dice_.below(256));
-    return read(kernel_.input(name, array.type(), dims));
+  Tile input(const std::string& dims) {
+    const Dice::Part part(dice_);
+    Array array(any_type(), shape_of(draft_.outline.sizes, dims));
+    std::mt19937 random(dice_.below(1000));
+    constexpr std::array kEdges = {0, 255, 128, 63};
+    for (std::uint8_t& byte : array.as<std::uint8_t>())
+      byte = random() % 4 == 0 ? kEdges[random() % 4] : random();
+    return read(draft_.input(array, dims));
   }
 
-  Tensor output(Scalar type) {
-    const std::string name = "out" + std::to_string(outputs.size());
-    outputs[name] = integers(type, {kSize}, outputs.size(), 0, 9);
-    return kernel_.output(name, type, {N});
-  }
+  Tensor output(Scalar type) { return draft_.output(type, "N"); }
 
   Tile operand(const Tiles& values, Scalar type) {
     if (!dice_.one_in(3)) return cast(recent(values), type);
+    if (is_float(type) && dice_.one_in(2)) {
+      constexpr double kInfinity = std::numeric_limits<double>::infinity();
+      return full(type, {},
+                  dice_.pick<double>({0.0, -0.0, 0.5, -1.0, 0x1p-20, 0x1p-130, kInfinity, -kInfinity}));
+    }
     return cast(
         full(i64, {},
              dice_.pick({0, 1, -1, 2, 3, 7, 8, 16, 24, 31, 32, 40, 64, 255, -1000, 65535, 1000000007})),
@@ -64,22 +68,31 @@ class Author {
   }
 
   Tile condition(const Tiles& values) {
+    const Dice::Part part(dice_);
     const Tile a = recent(values), b = operand(values, a.type());
     const Tile holds = dice_.pick<Tile>({a < b, a <= b, a != b, a == b, b < a});
     return dice_.one_in(3) ? holds ^ condition(values) : holds;
   }
 
   Tile arithmetic(const Tiles& values) {
+    const Dice::Part part(dice_);
     const Tile first = dice_.one_in(4) ? widened(cast(recent(values), any_type())) : recent(values),
                second = operand(values, first.type());
     const auto [a, b] = dice_.one_in(4) ? std::pair(second, first) : std::pair(first, second);
     Tiles results = {a + b,      a - b,         a * b,
                      a / b,      minimum(a, b), maximum(a, b),
                      abs(first), -first,        select(condition(values), a, b)};
-    if (first.type() == f32) results.push_back(sqrt(first));
-    if (!is_float(first.type()))
+    if (first.type() == f32)
+      results.insert(results.end(), {sqrt(first), fma(a, b, first), floor(first), round(first), ceil(first)});
+    if (is_float(first.type())) {
+      for (const Scalar narrow : {Scalar::e4m3, Scalar::e5m2, Scalar::e4m3fnuz})
+        results.push_back(cast(cast(first, narrow), first.type()));
+    } else {
+      if (byte_size(first.type()) == 4) results.push_back(bitcast(first, f32));
       results.insert(results.end(), {a % b, a & b, a | b, a ^ b, a << b, a >> b, a >> (b & 7), (a << 8) | b});
-    return dice_.pick(results);
+    }
+    const Tile result = dice_.pick(results);
+    return dice_.one_in(5) ? widened(cast(result, any_type())) : result;
   }
 
   /// A scalar, from another and those that the kernel starts with.
@@ -91,6 +104,7 @@ class Author {
 
   /// After some more statements, two tiles and a scalar with the types of `like`.
   Tiles region(Tiles values, const Tiles& like, int depth) {
+    const Dice::Part part(dice_);
     extend(values, 8, depth + 1);
     const auto tile = [&](Scalar type) {
       return broadcast(cast(dice_.one_in(3) ? dice_.pick(like) : recent(values), type), {N});
@@ -113,6 +127,8 @@ class Author {
 
   void extend(Tiles& values, int count, int depth) {
     for (; count > 0; --count) {
+      const Dice::Part part(dice_);
+      if (dice_.below(8) == 0) continue;
       if (depth < 2 && dice_.one_in(12)) {
         std::ranges::copy(control(values, depth), std::back_inserter(values));
       } else if (dice_.one_in(15)) {
@@ -125,36 +141,12 @@ class Author {
     }
   }
 
-  Dice dice_;
-  KernelBuilder kernel_{"random"};
+  Dice& dice_;
+  Draft draft_;
 };
 
-using RandomArithmetic = AmdTest;
-
-/// For a longer search, --gtest_shuffle with --gtest_repeat takes other seeds each time.
-TEST_F(RandomArithmetic, AgreesAmongCpuLlvmAndDirect) {
-  constexpr int kCount = 40;
-  const int first = GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() * kCount : 0;
-  for (int seed = first; seed < first + kCount; ++seed) {
-    Author author(seed);
-    const Kernel kernel = author.write_kernel();
-    const auto results_on = [&](const std::string& device, const std::string& backend) {
-      std::map<std::string, Array> outputs;
-      Arguments arguments(author.inputs.begin(), author.inputs.end());
-      for (const auto& [name, start] : author.outputs)
-        arguments.emplace(name, outputs[name] = Array(start.view()));
-      run(Device::open(device), kernel, Schedule().tile({{N, 128}}).waves({{N, 1}}), arguments,
-          {.dynamic = {N}, .backend = backend});
-      return outputs;
-    };
-    SCOPED_TRACE("seed " + std::to_string(seed));
-    const std::map<std::string, Array> expected = results_on("cpu", "");
-    for (const std::string backend : {"direct", "llvm"}) {
-      for (const auto& [name, actual] : results_on(seed % 2 == 0 ? "sim:gfx950" : "sim:gfx942", backend))
-        EXPECT_TRUE(same_bits(actual, expected.at(name))) << name << " from " << backend;
-    }
-  }
-}
-
 }  // namespace
+
+Trial random_arithmetic(Dice& dice, const std::string& device) { return Author(dice).write_kernel(device); }
+
 }  // namespace swell::test
