@@ -131,3 +131,5 @@ def test_line_information_adds_lines_and_changes_no_instruction():
     assert f'.file 1 "{twin.__file__}"' in with_lines
     number = re.findall(r"\.loc 1 (\d+)", with_lines.split("wgmma.mma_async")[0])[-1]
     assert "swell.mma(" in linecache.getline(twin.__file__, int(number))
+    start_up = re.findall(r"\.loc 1 (\d+)", with_lines.split("mbarrier.init")[0])[-1]
+    assert ".stage(" in linecache.getline(twin.__file__, int(start_up))

@@ -120,6 +120,9 @@ std::string entry_name(const ir::Function& function) {
 
 std::string print(const ir::Function& function, bool with_lines) {
   Writer out(function, with_lines);
+  // Most of the start-up prepares the rings. With no line, a profiler would charge it to whichever comes
+  // first.
+  if (!function.rings.empty()) out.locate(function.rings.front().location);
   const std::string arguments = print_arguments(out);
   out.line("mov.u32 {}, arena", kArena);
   // A matrix descriptor has 14 bits for an address, in units of 16 bytes.
