@@ -12,6 +12,7 @@
 #include "runtime/explain.h"
 #include "runtime/printed.h"
 #include "support/error.h"
+#include "unlocked.h"
 
 namespace swell::python {
 namespace {
@@ -72,7 +73,7 @@ class Callable {
           name_, target_);
     }
     if (!borrowed.lie_on(device)) {
-      const nb::gil_scoped_release unlocked;
+      const Unlocked unlocked;
       Arguments arguments;
       for (std::size_t i = 0; i < names_.size(); ++i) arguments.emplace(names_[i], views[i]);
       variant_(device.target(), arguments).run(device, arguments);
@@ -82,7 +83,7 @@ class Callable {
     const Launcher& launcher = launcher_on(device);
     // The null stream cannot be captured. On any other, a graph may come to need the code for good.
     if (stream.handle != nullptr && kept_for_graphs_ == nullptr) kept_for_graphs_ = new auto(launchers_);
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     launcher.launch(tensors, stream);
   }
 
@@ -141,7 +142,7 @@ CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, co
   }
   // Another thread may change the original.
   const Schedule own = schedule;  // NOLINT(performance-unnecessary-copy-initialization)
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return compile(kernel, own, options);
 }
 

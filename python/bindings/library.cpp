@@ -4,6 +4,7 @@
 
 #include "borrowed.h"
 #include "support/error.h"
+#include "unlocked.h"
 
 namespace swell::python {
 namespace {
@@ -44,7 +45,7 @@ struct GemmCaller {
     const Device& device = borrowed.device(device_name);
     const Gemm& gemm = gemms.get(device, settings);
     const Stream stream = borrowed.stream({});
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     const auto arguments = [&] {
       Arguments named = {{"a", a}, {"b", b}, {"c", c}};
       if (bias) named.emplace("bias", *bias);
@@ -75,7 +76,7 @@ void dequantize_on_device(nb::handle matrix_value, nb::handle result_value) {
   const ArrayView result = borrowed.array(result_value, "result", Use::written);
   const Dequantizer& dequantizer = dequantizers.get(borrowed.device({}));
   const Stream stream = borrowed.stream({});
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   dequantizer.launch(matrix, result, stream);
 }
 

@@ -4,6 +4,7 @@
 #include "borrowed.h"
 #include "swell/attention.h"
 #include "swell/operator.h"
+#include "unlocked.h"
 
 namespace swell::python {
 namespace {
@@ -31,7 +32,7 @@ struct OperatorCaller {
                         score ? attention_with(score, device, settings) : Operator(device, name, settings));
     const Operator& op = operators.at(&device);
     const Stream stream = borrowed.stream({});
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     if (borrowed.lie_on(device)) {
       op.launch(arguments, stream);
     } else {

@@ -1,6 +1,7 @@
 // The tuner. It works on copies of tensors in the host's memory.
 
 #include "borrowed.h"
+#include "unlocked.h"
 
 namespace swell::python {
 namespace {
@@ -38,9 +39,9 @@ double time_kernel(const std::string& device_name, const Kernel& kernel, const S
   const auto compile_it = [&](const std::string&, const Arguments& given) {
     return jit.variant(device.target(), given);
   };
-  return search_choices(device, arguments_of(borrowed, names, tensors), none, compile_it)
-      .front()
-      .microseconds.value_or(0);
+  const Arguments arguments = arguments_of(borrowed, names, tensors);
+  const Unlocked unlocked;
+  return search_choices(device, arguments, none, compile_it).front().microseconds.value_or(0);
 }
 
 nb::tuple tune_kernel(const std::string& device_name, const Kernel& kernel, const Schedule& schedule,
@@ -51,7 +52,7 @@ nb::tuple tune_kernel(const std::string& device_name, const Kernel& kernel, cons
   const Arguments arguments = arguments_of(borrowed, names, tensors);
   const Device& device = device_named(device_name);
   const Tuned tuned = [&] {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     return tune(device, kernel, schedule, arguments, options_of(file, most_timed, progress),
                 {.dynamic = dims_of(dynamic), .shape = values_of(shape), .backend = backend});
   }();
@@ -64,7 +65,7 @@ nb::list tune_product(const std::string& device_name, const Names& settings, nb:
   const TensorView a = borrowed.tensor(a_value, "a"), b = borrowed.tensor(b_value, "w");
   const Device& device = device_named(device_name);
   return list_of([&] {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     return tune_gemm(device, gemm_settings_of(settings), a, b, options_of(file, most_timed, progress));
   }());
 }

@@ -10,6 +10,7 @@
 #include "ir/print.h"
 #include "ir/walk.h"
 #include "support/error.h"
+#include "support/interrupts.h"
 #include "swell/spelling.h"
 
 namespace swell::backend {
@@ -84,6 +85,7 @@ void log_passes(const PassLogOptions& options, const std::function<void(std::str
 bool is_logging_passes() { return current_log != nullptr; }
 
 void log_pass(std::string_view call, const ir::Function* function, Clock::time_point start) {
+  heed_interrupts();
   if (current_log == nullptr) return;
   Log& log = *current_log;
   const double milliseconds = milliseconds_since(start);

@@ -16,6 +16,7 @@
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/signals.h"
 #include "support/text.h"
 
 namespace swell::runtime {
@@ -42,6 +43,7 @@ class TemporaryFolder {
   std::string file(std::string_view name) const { return fmt::format("{}/{}", path_, name); }
 
  private:
+  DelayedSignals delayed_;
   std::string path_;
 };
 
@@ -99,6 +101,8 @@ Assembled assemble(const std::string& ptxas, const std::string& ptx, const std::
   std::vector<std::string> command = {ptxas, "-v", "--gpu-name", target, input, "-o", output};
   if (backend::ptx::has_lines(ptx)) command.emplace_back("-lineinfo");
   if (!succeeds(command, log)) {
+    if (read_file(log).empty())
+      fail("{} ended with no message; it was stopped, or the disk of {} is full", ptxas, folder.file(""));
     fault_at({}, "{} refused the kernel (it must be of CUDA 12.0 or later):\n{}", ptxas, read_file(log));
   }
   return {read_file(output), read_file(log)};

@@ -6,6 +6,7 @@
 
 #include "runtime/cuda_context.h"
 #include "support/error.h"
+#include "support/interrupts.h"
 
 namespace swell::runtime {
 namespace {
@@ -19,10 +20,14 @@ using Turn = std::function<double()>;
 using Owned = std::shared_ptr<void>;
 
 std::vector<double> medians(const std::vector<Turn>& turns) {
-  for (const Turn& turn : turns) turn();
+  const auto take = [](const Turn& turn) {
+    heed_interrupts();
+    return turn();
+  };
+  for (const Turn& turn : turns) take(turn);
   std::vector<std::vector<double>> times(turns.size());
   for (int round = 0; round < kRounds; ++round) {
-    for (std::size_t i = 0; i < turns.size(); ++i) times[i].push_back(turns[i]());
+    for (std::size_t i = 0; i < turns.size(); ++i) times[i].push_back(take(turns[i]));
   }
   std::vector<double> result;
   for (std::vector<double>& each : times) {

@@ -5,16 +5,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstdint>
 #include <filesystem>
 #include <system_error>
 
 #include "support/error.h"
+#include "support/interrupts.h"
+#include "support/signals.h"
 
 namespace swell {
 namespace {
 
 using Pieces = std::span<const std::span<const std::byte>>;
+
+/// An interrupt is seen between two writes.
+constexpr std::size_t kBytesPerWrite = 1 << 24;
 
 /// Closes a file descriptor at the end of the scope.
 class Descriptor {
@@ -39,7 +46,9 @@ class Descriptor {
 void write_pieces(const Descriptor& file, Pieces pieces, const std::string& path) {
   for (std::span<const std::byte> rest : pieces) {
     while (!rest.empty()) {
-      const ssize_t written = write(file.number(), rest.data(), rest.size());
+      heed_interrupts();
+      if (DelayedSignals::has_arrived()) fail("cannot write {}: the process was told to end", path);
+      const ssize_t written = write(file.number(), rest.data(), std::min(rest.size(), kBytesPerWrite));
       if (written < 0 && errno != EINTR) fail_with_errno("write", path);
       if (written > 0) rest = rest.subspan(written);
     }
@@ -61,10 +70,14 @@ void replace_file(const std::string& path, Pieces pieces) {
   std::filesystem::path destination = std::filesystem::canonical(path, is_new);
   if (is_new) destination = path;
 
+  const DelayedSignals delayed;
   std::string partial;
   const Descriptor file = create_beside(destination, partial);
   if (file.number() < 0) fail_with_errno("write", path);
   try {
+    // Who may read the older file may read the new one. Some file systems have no modes.
+    if (struct stat older = {}; stat(destination.c_str(), &older) == 0)
+      fchmod(file.number(), older.st_mode & 0777);
     write_pieces(file, pieces, path);
     if (fsync(file.number()) != 0 || rename(partial.c_str(), destination.c_str()) != 0) {
       fail_with_errno("write", path);
@@ -92,6 +105,11 @@ MappedFile::MappedFile(const std::string& path) {
 
 MappedFile::~MappedFile() {
   if (address_ != nullptr) munmap(address_, size_);
+}
+
+void release_pages(std::span<const std::byte> mapped) {
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(mapped.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<std::byte*>(mapped.data()) - lead, lead + mapped.size(), MADV_DONTNEED);
 }
 
 std::string read_file(const std::string& path) {

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <future>
 #include <mutex>
 #include <system_error>
 #include <thread>
 #include <vector>
 
+#include "support/interrupts.h"
 #include "support/sizes.h"
 
 namespace swell {
@@ -30,6 +32,7 @@ void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& b
   const auto work = [&] {
     for (std::int64_t index = next++; index < count; index = next++) {
       try {
+        heed_interrupts();
         body(index);
       } catch (...) {
         next = count;
@@ -42,17 +45,29 @@ void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& b
     }
   };
 
-  std::vector<std::jthread> workers;
+  Interruptible* const caller = Interruptible::current();
+  const auto help = [&] {
+    Interruptible::adopt(caller);
+    work();
+  };
+
+  std::vector<std::future<void>> workers;
   const std::int64_t thread_count = std::min<std::int64_t>(count, core_count());
   for (std::int64_t i = 1; i < thread_count; ++i) {
     try {
-      workers.emplace_back(work);
+      workers.push_back(std::async(std::launch::async, help));
     } catch (const std::system_error&) {
       break;  // The process may start no more threads; those that it has do the work.
     }
   }
   work();
-  workers.clear();
+  // Only this thread can poll, so it goes on doing so for the others.
+  for (const std::future<void>& worker : workers) {
+    while (worker.wait_for(Interruptible::kInterval) != std::future_status::ready) {
+      if (caller != nullptr) caller->is_stopped();
+    }
+  }
+  heed_interrupts();
   if (failure) std::rethrow_exception(failure);
 }
 

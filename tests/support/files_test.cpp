@@ -11,6 +11,7 @@
 
 #include "common/errors.h"
 #include "common/paths.h"
+#include "support/interrupts.h"
 
 namespace swell {
 namespace {
@@ -44,6 +45,28 @@ TEST(Files, AWriteThatFailsHalfwayLeavesTheOldFile) {
   EXPECT_THAT(message, HasSubstr("cannot write " + folder.file("a")));
   EXPECT_EQ(read_file(folder.file("a")), "old");
   EXPECT_EQ(folder.entry_count(), 1);
+}
+
+TEST(Files, AnInterruptedWriteLeavesTheOldFile) {
+  const test::ScratchFolder folder;
+  write_file(folder.file("a"), "old");
+  const Interruptible interruptible([] { throw std::range_error("stop"); });
+  heed_interrupts();
+  std::this_thread::sleep_for(2 * Interruptible::kInterval);
+  EXPECT_THROW(write_file(folder.file("a"), "new"), std::range_error);
+  EXPECT_EQ(read_file(folder.file("a")), "old");
+  EXPECT_EQ(folder.entry_count(), 1);
+}
+
+TEST(Files, AReplacedFileKeepsItsModeAndTheProcessItsHandlers) {
+  const test::ScratchFolder folder;
+  write_file(folder.file("a"), "old");
+  std::filesystem::permissions(folder.file("a"), std::filesystem::perms::owner_all);
+  const auto usual = std::signal(SIGHUP, SIG_IGN);
+  write_file(folder.file("a"), "new");
+  EXPECT_EQ(std::filesystem::status(folder.file("a")).permissions(), std::filesystem::perms::owner_all);
+  EXPECT_EQ(std::signal(SIGHUP, usual), SIG_IGN);
+  EXPECT_EQ(std::signal(SIGTERM, SIG_DFL), SIG_DFL);
 }
 
 TEST(Files, AMappingOutlivesTheReplacementOfItsFile) {

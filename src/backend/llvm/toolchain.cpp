@@ -11,6 +11,7 @@
 
 #include "backend/llvm/component/interface.h"
 #include "support/error.h"
+#include "support/signals.h"
 
 namespace swell::amdgpu {
 namespace {
@@ -154,6 +155,8 @@ Compiled compile(std::string_view ir, std::string_view chip, std::string_view pa
 
 std::string assemble(std::string_view assembly, std::string_view chip) {
   const std::string object = call("assemble", llvm().assemble, assembly, checked_chip(chip).c_str())[0].bytes;
+  // The linker works on temporary files.
+  const DelayedSignals delayed;
   return call("link", llvm().link, object)[0].bytes;
 }
 
