@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/interrupts.h"
+#include "support/limits.h"
 
 namespace swell::ir {
 namespace {
+
+constexpr std::size_t kValuesBetweenLooks = 1024;
 
 index::Range range_of(Scalar type) {
   if (type == Scalar::boolean) return {0, 1};
@@ -38,8 +42,15 @@ Expr Buffer::span_bytes() const {
 }
 
 ValueId Function::add_value(Type type, index::Range range, std::int64_t multiple) {
-  const index::Range limits = range_of(type.element);
-  range = {std::clamp(range.low, limits.low, limits.high), std::clamp(range.high, limits.low, limits.high)};
+  if (std::ssize(values) >= limits::kCompiledValues) {
+    fail(
+        "the kernel '{}' grows past {} values as it is compiled; use smaller tiles, more waves, less "
+        "unrolling, or `repeat` for what is written out",
+        name, limits::kCompiledValues);
+  }
+  if (values.size() % kValuesBetweenLooks == 0) heed_interrupts();
+  const index::Range all = range_of(type.element);
+  range = {std::clamp(range.low, all.low, all.high), std::clamp(range.high, all.low, all.high)};
   // A value that can never exist, such as the counter of an empty loop, may be said to be anything.
   range.high = std::max(range.low, range.high);
   values.push_back({std::move(type), range, multiple, {}});

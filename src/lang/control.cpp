@@ -145,13 +145,13 @@ Tiles branch(const Tile& condition, const std::function<Tiles()>& if_true,
             ir::to_string(trace.function(), trace.type(value)));
   }
   ir::Op op{.code = ir::Opcode::branch, .operands = {value}, .location = location};
-  trace.open({});
+  trace.open({}, -1, {}, location);
   const Tiles first = if_true();
   for (const Tile& tile : first) {
     op.results.push_back(trace.function().add_value(trace.type(Internal::value(trace, tile, location))));
   }
   close_region(trace, op, first);
-  trace.open({});
+  trace.open({}, -1, {}, location);
   close_region(trace, op, if_false());
   Tiles results = tiles_of(trace, op.results);
   trace.add(std::move(op));

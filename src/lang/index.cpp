@@ -2,11 +2,32 @@
 
 #include "lang/trace.h"
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace swell {
 namespace {
 
 using lang::Trace;
+
+std::int64_t count_atoms(const Expr& expr) {
+  std::int64_t count = 0;
+  for (const index::Term& term : expr.terms()) {
+    for (const index::AtomRef& atom : term.factors)
+      count += 1 + count_atoms(atom->left) + count_atoms(atom->right);
+  }
+  return count;
+}
+
+/// An index is kept written out, so one that uses its last value twice in each step doubles with each.
+Index limited(Expr expr, std::uint64_t trace) {
+  if (count_atoms(expr) > limits::kIndexAtoms) {
+    fail(
+        "an index has more than {} terms once it is written out; cast its steps to i32, and compute on those "
+        "tiles",
+        limits::kIndexAtoms);
+  }
+  return Internal::index(std::move(expr), trace);
+}
 
 template <class Combine>
 Index combine(const Index& a, const Index& b, Combine operation) {
@@ -14,7 +35,7 @@ Index combine(const Index& a, const Index& b, Combine operation) {
   if (left.trace != 0 && right.trace != 0 && left.trace != right.trace) {
     fail("two indices from different kernels are combined; make both in one");
   }
-  return Internal::index(operation(left.expr, right.expr), left.trace != 0 ? left.trace : right.trace);
+  return limited(operation(left.expr, right.expr), left.trace != 0 ? left.trace : right.trace);
 }
 
 std::int64_t checked(const Divisor& divisor) {
@@ -50,11 +71,11 @@ Index min(const Index& a, const Index& b) { return combine(a, b, index::min); }
 Index max(const Index& a, const Index& b) { return combine(a, b, index::max); }
 
 Index operator/(const Index& a, Divisor divisor) {
-  return Internal::index(Internal::data(a).expr / checked(divisor), Internal::data(a).trace);
+  return limited(Internal::data(a).expr / checked(divisor), Internal::data(a).trace);
 }
 
 Index operator%(const Index& a, Divisor divisor) {
-  return Internal::index(Internal::data(a).expr % checked(divisor), Internal::data(a).trace);
+  return limited(Internal::data(a).expr % checked(divisor), Internal::data(a).trace);
 }
 
 Index ceil_div(const Index& a, Divisor divisor) { return (a + (checked(divisor) - 1)) / divisor; }

@@ -5,6 +5,7 @@
 
 #include "ir/walk.h"
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace swell::lang {
 namespace {
@@ -58,6 +59,8 @@ int Trace::dim(const Dim& dim) {
 }
 
 std::vector<ir::Axis> Trace::axes(const std::vector<Dim>& dims, const Location& location) {
+  if (std::ssize(dims) > limits::kRank)
+    fail_at(location, "this has {} dimensions, and the limit is {}; merge some", dims.size(), limits::kRank);
   ir::Type type;
   for (const Dim& each : dims) {
     const int number = dim(each);
@@ -124,6 +127,10 @@ std::vector<ir::Axis> Trace::axes_used(const ir::Op& op) const {
 
 void Trace::add(ir::Op op) {
   if (call_.line != 0 && is_languages_own(op.location)) op.location = call_;
+  if (std::ssize(function_.values) > limits::kTracedValues) {
+    fail_at(op.location, "the kernel has more than {} values; write a loop with `repeat` or `iterate`",
+            limits::kTracedValues);
+  }
   out_of_scope_.resize(function_.values.size());
   ir::for_each_use(op, [&](ir::ValueId used) {
     if (out_of_scope_[used]) {
@@ -148,13 +155,19 @@ const ir::Op* Trace::parts_of(ir::ValueId value, ir::Opcode code) const {
 }
 
 void Trace::open(std::vector<ir::ValueId> arguments, int dim, Window window, const Location& location) {
+  const auto is_loop = [](const Region& region) { return !region.block.arguments.empty(); };
+  if (!arguments.empty() && std::ranges::count_if(regions_, is_loop) == limits::kLoopDepth)
+    fail_at(location, "more than {} loops are inside each other here; merge some", limits::kLoopDepth);
+  if (std::ssize(regions_) > limits::kRegionDepth) {
+    fail_at(location, "more than {} loops and branches are inside each other here; use `select`",
+            limits::kRegionDepth);
+  }
   if (dim >= 0) {
     if (std::ranges::find(regions_, dim, &Region::dim) != regions_.end()) {
       fail_at(location, "this is already inside a loop over {}; use another dimension", dim_name(dim));
     }
     if (first_grid_use_.contains(dim)) fail_outside_loop(dim, first_grid_use_.at(dim), location);
     first_loop_.try_emplace(dim, location);
-    const auto is_loop = [](const Region& region) { return !region.block.arguments.empty(); };
     window.shifts = window.shifts && std::ranges::any_of(regions_, is_loop);
   }
   regions_.push_back({{std::move(arguments), {}}, dim, std::move(window)});
@@ -198,6 +211,8 @@ Index Internal::index(Expr expr, std::uint64_t trace) {
 }
 
 Tensor Internal::tensor(lang::Trace& trace, lang::TensorInfo info) {
+  if (std::ssize(trace.tensors()) == limits::kTensors)
+    fail("the kernel declares more than {} tensors, from {} on; stack some", limits::kTensors, info.name);
   trace.tensors().push_back(std::move(info));
   return {trace.id(), static_cast<int>(trace.tensors().size() - 1)};
 }

@@ -9,6 +9,9 @@
 #include "ir/mapping.h"
 #include "ir/walk.h"
 #include "support/error.h"
+#include "support/limits.h"
+#include "support/sizes.h"
+#include "swell/array.h"
 
 namespace swell::passes {
 namespace {
@@ -113,9 +116,20 @@ void set_strides(ir::Function& function, int number, const BufferFacts& facts) {
   buffer.small = facts.small && (!facts.dense || least_bytes < ir::kSmallBufferBytes);
 }
 
+void check_tile_size(const ir::Function& function, const ir::Op& op) {
+  for (const ir::ValueId result : op.results) {
+    Shape extents;
+    for (const ir::Axis& axis : function.type(result).axes) extents.push_back(axis.extent);
+    if (checked_volume(extents).value_or(kMaxAddress) <= limits::kTileElements) continue;
+    fail_at(op.location, "a tile of {} has more than {} elements; set smaller sizes with Schedule::tile",
+            to_string(extents), limits::kTileElements);
+  }
+}
+
 /// Gives the symbols that depend on tile sizes their true ranges, and rewrites every expression with them.
 void specialize_op(ir::Function& function, ir::Op& op, ir::Mapping& mapping,
                    const lang::Directives& schedule) {
+  check_tile_size(function, op);
   mapping.apply(op);
   const auto renew = [&](index::Range range) {
     const ir::ValueId fresh = function.add_value(function.type(op.result()), range);

@@ -1,10 +1,13 @@
 #include "sim/interpreter.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/evaluate.h"
 #include "sim/arithmetic.h"
 #include "support/error.h"
+#include "support/interrupts.h"
+#include "support/limits.h"
 
 namespace swell::sim {
 namespace {
@@ -12,6 +15,7 @@ namespace {
 using ir::Opcode;
 
 constexpr std::int64_t kMostConditionalSteps = 1 << 20;
+constexpr std::string_view kMoreSteps = "check the bounds, or raise SWELL_SIMULATOR_STEPS";
 
 Value integer_of(Scalar type, std::int64_t number) { return scalar(type, ir::from_integer(type, number)); }
 
@@ -177,6 +181,13 @@ void Interpreter::start_loop(const ir::Op& op) {
   const Frame frame{
       .block = &op.regions.front(), .owner = &op, .counter = bound(0), .end = bound(1), .step = bound(2)};
   ensure(frame.step > 0, "a loop's step is not positive");
+  // A loop that would pass the limit need not be run to find that out.
+  const double steps = std::ceil((static_cast<double>(frame.end) - frame.counter) / frame.step);
+  if (!op.get<ir::Loop>().is_conditional &&
+      steps * std::max<std::size_t>(frame.block->ops.size(), 1) > limits::simulated_steps()) {
+    fault_at(op.location, "in {}, this loop has {:.0f} steps, which take more than {} operations; {}", name_,
+             steps, limits::simulated_steps(), kMoreSteps);
+  }
   iterate(frame, pass_on(op));
 }
 
@@ -191,6 +202,12 @@ void Interpreter::iterate(Frame frame, std::vector<Slot> carried) {
              "in {}, this loop's condition still holds after {} steps; it seems never to end", name_,
              frame.counter);
   }
+  if (steps_ > limits::simulated_steps()) {
+    fault_at(frame.owner->location,
+             "{} is still in this loop after {} operations, and seems never to end; {}", name_,
+             limits::simulated_steps(), kMoreSteps);
+  }
+  heed_interrupts();
   const std::vector<ir::ValueId>& arguments = frame.block->arguments;
   carried.insert(carried.begin(),
                  {integer_of(program_.function.type(arguments.front()).element, frame.counter)});

@@ -7,6 +7,7 @@
 #include "backend/ptx/writer.h"
 #include "ir/walk.h"
 #include "support/error.h"
+#include "support/sizes.h"
 
 namespace swell::backend::ptx {
 namespace {
@@ -93,6 +94,17 @@ void print_block(Writer& out, const ir::Block& block, const std::vector<ir::Valu
 /// Prints the code that reads the arguments, and gives their declarations.
 std::string print_arguments(Writer& out) {
   const ir::Function& function = out.function();
+  // PTX ISA, `.entry`: what every driver takes before version 8.1.
+  constexpr std::int64_t kMostBytes = 4096;
+  const std::int64_t bytes =
+      round_up(8 * std::ssize(function.parameters), 64) + 128 * std::ssize(function.tensor_maps);
+  if (bytes > kMostBytes) {
+    fail(
+        "the kernel '{}' has {} bytes of arguments, and sm_90a takes {}: 8 for each address, size and "
+        "stride, "
+        "and 128 for each staged box; stack some tensors, or stage fewer",
+        function.name, bytes, kMostBytes);
+  }
   std::string declarations;
   for (std::size_t i = 0; i < function.parameters.size(); ++i) {
     const ir::ValueId value = function.parameters[i].value;

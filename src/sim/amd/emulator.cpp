@@ -7,6 +7,7 @@
 #include "sim/amd/dispatch.h"
 #include "sim/amd/lds.h"
 #include "sim/amd/timing.h"
+#include "support/interrupts.h"
 #include "support/sizes.h"
 #include "support/threads.h"
 
@@ -26,6 +27,7 @@ struct Abandoned {};
 
 /// Short workgroups always finish, so that which fault is reported does not depend on timing.
 constexpr std::int64_t kInstructionsBetweenLooks = 1 << 16;
+constexpr std::int64_t kInstructionsBetweenPolls = 256;
 
 const Instruction* fetch(const Wave& wave) {
   const Instruction* following = wave.current + 1;
@@ -41,7 +43,11 @@ void run_wave(Wave& wave, const Limits& limits) {
   for (wave.state = State::running; wave.state == State::running;) {
     const Instruction& instruction = *(wave.current = fetch(wave));
     if (++wave.executed > limits.instructions)
-      wave.fault("comes after {} instructions; the kernel seems not to end", limits.instructions);
+      wave.fault(
+          "comes after {} instructions; the kernel seems not to end; check its loops, or raise "
+          "SWELL_SIMULATOR_STEPS",
+          limits.instructions);
+    if (wave.executed % kInstructionsBetweenPolls == 0) heed_interrupts();
     if (wave.executed % kInstructionsBetweenLooks == 0 && limits.any_fault) throw Abandoned{};
     wave.next_address = instruction.address + instruction.size_bytes;
     if (instruction.queue) ++wave.issued[static_cast<int>(*instruction.queue)];

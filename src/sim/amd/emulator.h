@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/llvm/code_object.h"
+#include "support/limits.h"
 #include "swell/array.h"
 
 namespace swell::sim::amd {
@@ -37,7 +38,7 @@ struct Launch {
   /// Whether to ask for the wait states that LLVM adds beyond AMD's guides. AMD's own kernels lack them.
   bool as_strict_as_llvm = true;
   /// A wave that runs more instructions is taken to be in an endless loop.
-  std::int64_t instruction_limit = 100'000'000;
+  std::int64_t instruction_limit = limits::simulated_steps();
 };
 
 /// Runs a kernel of any compiler's code object, on all cores. Throws a fault, at the author's line if there
