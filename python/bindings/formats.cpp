@@ -5,7 +5,11 @@
 
 #include "borrowed.h"
 #include "formats/parts.h"
+#include "formats/safetensors_types.h"
+#include "formats/views.h"
 #include "support/error.h"
+#include "support/files.h"
+#include "unlocked.h"
 
 namespace swell::python {
 namespace {
@@ -39,7 +43,7 @@ nb::tuple give(PackedMatrix matrix) {
 template <class Work>
 nb::tuple give_unlocked(const Work& work) {
   return give([&] {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     return work();
   }());
 }
@@ -109,6 +113,14 @@ void bind_matrices(nb::module_& module) {
   });
 }
 
+/// Gives `copy`, and lets go of the pages that it came from, so that they do not add up over a checkpoint.
+nb::tuple released(const SafetensorsFile& file, const std::string& name, nb::tuple copy) {
+  for (const std::string_view suffix : {kDataSuffix, kScaleSuffix, kRowScaleSuffix}) {
+    if (const StoredTensor* tensor = file.find(name + std::string(suffix))) release_pages(tensor->bytes);
+  }
+  return copy;
+}
+
 void bind_files(nb::module_& module) {
   nb::class_<SafetensorsFile>(module, "File")
       .def(nb::init<std::string>())
@@ -119,21 +131,33 @@ void bind_files(nb::module_& module) {
                all.append(nb::make_tuple(each.name, each.type, each.shape, file.has_packed(each.name)));
              return all;
            })
-      .def("load",
-           [](const SafetensorsFile& file, std::string_view name) { return give(Array(file.view(name))); })
-      .def("load_packed",
-           [](const SafetensorsFile& file, std::string_view name) { return give(file.load_packed(name)); });
+      .def("load", [](const SafetensorsFile& file,
+                      const std::string& name) { return released(file, name, give(Array(file.view(name)))); })
+      .def("load_packed", [](const SafetensorsFile& file, const std::string& name) {
+        return released(file, name, give(file.load_packed(name)));
+      });
   module.def("save", [](const std::string& path, const nb::dict& arrays, const nb::dict& matrices) {
     SafetensorsWriter writer;
+    Borrowed borrowed;
     for (const auto& [key, value] : arrays) {
-      const auto name = nb::cast<std::string>(key);
-      Borrowed borrowed;
+      const auto name = nb::cast<std::string_view>(key);
       const ArrayView view = borrowed.array(value, name);
       require_host(borrowed);
-      writer.add(name, Array(view));
+      if (view.data == nullptr || !is_dense(view)) {
+        writer.add(std::string(name), Array(view));
+        continue;
+      }
+      const std::span bytes(static_cast<const std::byte*>(view.data), dense_byte_size(view.type, view.shape));
+      writer.add({std::string(name), std::string(stored_type_name(view.type)), view.shape, bytes});
     }
     for (const auto& [key, value] : matrices) writer.add(nb::cast<std::string>(key), matrix_of(value));
+    const Unlocked unlocked;
     writer.write(path);
+  });
+  module.def("write_file", [](const std::string& path, const nb::bytes& content) {
+    const std::string_view bytes(content.c_str(), content.size());
+    const Unlocked unlocked;
+    write_file(path, bytes);
   });
 }
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -99,18 +100,36 @@ def _check_quark(scheme: dict[str, Any]) -> None:
         _check_blocks([1, weights["group_size"]] if weights.get("group_size") else None)
 
 
+class _Source:
+    """A file whose header is read once, and again only if the file has changed."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._known: tuple[object, _core.File] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Source, (self.path,)
+
+    def open(self) -> _core.File:
+        # Reading the mapping of a file that has been cut short would end the process.
+        status = os.stat(self.path) if os.path.exists(self.path) else None
+        version = status and (status.st_ino, status.st_size, status.st_ctime_ns)
+        if self._known is None or self._known[0] != version:
+            self._known = version, _core.File(self.path)
+        return self._known[1]
+
+
 class _Stored(NamedTuple):
     name: str
-    file: str
+    file: _Source
     type: str
     shape: tuple[int, ...]
 
     def read(self, device: Any = None) -> Any:
-        # The file is mapped only for this, so its pages do not add up.
-        return _arrays.adopt(_core.File(self.file).load(self.name), device)
+        return _arrays.adopt(self.file.open().load(self.name), device)
 
     def read_packed(self, device: Any) -> PackedMatrix:
-        return adopt_matrix(_core.File(self.file).load_packed(self.name), device)
+        return adopt_matrix(self.file.open().load_packed(self.name), device)
 
     def __str__(self) -> str:
         return f"'{self.name}' ({self.type} {list(self.shape)})"
@@ -178,10 +197,11 @@ def readers(files: list[Path]) -> dict[str, Reader]:
     """How to read each tensor onto a device. It looks only at the files' headers."""
     stored: dict[str, _Stored] = {}
     packed = []
-    for file in map(str, files):
-        for name, type, shape, is_packed in _core.File(file).tensors():
+    for path in files:
+        file = _Source(str(path))
+        for name, type, shape, is_packed in file.open().tensors():
             if name in stored:
-                raise InputError(f"'{name}' is in both {stored[name].file} and {file}; name one file")
+                raise InputError(f"'{name}' is in both {stored[name].file.path} and {path}; name one file")
             stored[name] = _Stored(name, file, type, tuple(shape))
             packed += [name] * is_packed
     for name in stored:

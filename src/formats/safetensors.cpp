@@ -172,6 +172,10 @@ void SafetensorsWriter::write(const std::string& path) const {
   std::string text = print_safetensors_header(header);
   text.resize(round_up(std::ssize(text), kLengthBytes), ' ');
   const std::uint64_t length = text.size();
+  if (length > kLargestHeaderBytes) {
+    fail("{} would have a header of {} bytes, and the limit is {}; write several files, or less metadata",
+         path, length, kLargestHeaderBytes);
+  }
 
   std::vector<Bytes> pieces = {std::as_bytes(std::span(&length, 1)), std::as_bytes(std::span(text))};
   for (const StoredTensor* tensor : order) pieces.push_back(tensor->bytes);

@@ -1,6 +1,7 @@
 #include "formats/safetensors_header.h"
 
 #include <nlohmann/json.hpp>
+#include <set>
 #include <utility>
 
 #include "support/error.h"
@@ -13,6 +14,54 @@ using nlohmann::json;
 [[noreturn]] void fail_header(const std::string& path, std::string_view cause) {
   fail("{} has a damaged header: {}; download or write the file again", path, cause);
 }
+
+/// Refuses what the format forbids and JSON's parser would let pass: of two equal keys it keeps the last.
+class SyntaxCheck final : public json::json_sax_t {
+ public:
+  explicit SyntaxCheck(const std::string& path) : path_(path) {}
+
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(number_integer_t /*value*/) override { return true; }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
+  bool string(string_t& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool start_object(std::size_t /*size*/) override { return enter(); }
+  bool start_array(std::size_t /*size*/) override { return enter(); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+
+  bool key(string_t& name) override {
+    if (!keys_.back().insert(name).second) fail_header(path_, fmt::format("it names '{:.200}' twice", name));
+    return true;
+  }
+
+  bool parse_error(std::size_t /*place*/, const std::string& /*token*/,
+                   const json::exception& error) override {
+    fail_header(path_, fmt::format("it is not JSON ({:.200})", error.what()));
+  }
+
+ private:
+  /// As in the format's own reader.
+  static constexpr std::size_t kMostLevels = 127;
+
+  bool enter() {
+    if (keys_.size() == kMostLevels)
+      fail_header(path_, fmt::format("it has more than {} levels", kMostLevels));
+    keys_.emplace_back();
+    return true;
+  }
+
+  bool leave() {
+    keys_.pop_back();
+    return true;
+  }
+
+  const std::string& path_;
+  /// Of each open object or list.
+  std::vector<std::set<std::string>> keys_;
+};
 
 std::vector<std::int64_t> parse_sizes(const json& entry, const char* key, const std::string& name,
                                       const std::string& path) {
@@ -58,12 +107,12 @@ Metadata parse_metadata(const json& object, const std::string& path) {
 }  // namespace
 
 SafetensorsHeader parse_safetensors_header(std::string_view text, const std::string& path) {
-  json root;
-  try {
-    root = json::parse(text);
-  } catch (const json::exception& error) {
-    fail_header(path, fmt::format("it is not JSON ({:.200})", error.what()));
-  }
+  // The parser would skip the one, and stop at the other.
+  if (text.starts_with("\xEF\xBB\xBF") || text.find('\0') != std::string_view::npos)
+    fail_header(path, "it is not JSON (it has a byte order mark or a zero byte)");
+  SyntaxCheck check(path);
+  json::sax_parse(text, &check);
+  const json root = json::parse(text);
   if (!root.is_object()) fail_header(path, "it is no JSON object");
   SafetensorsHeader header;
   for (const auto& item : root.items()) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "support/error.h"
+#include "support/limits.h"
 #include "support/sizes.h"
 
 namespace swell {
@@ -54,6 +55,9 @@ std::optional<int> stored_type_bits(std::string_view name) {
 }
 
 std::optional<std::string> stored_size_mismatch(const StoredTensor& tensor) {
+  if (std::ssize(tensor.shape) > limits::kRank)
+    return fmt::format("tensor '{}' has {} axes, and the limit is {}", tensor.name, tensor.shape.size(),
+                       limits::kRank);
   const std::optional<int> element_bits = stored_type_bits(tensor.type);
   const std::optional<std::int64_t> bits = checked_volume(tensor.shape, element_bits.value_or(1));
   const std::string subject =

@@ -120,7 +120,7 @@ TEST_F(Safetensors, TensorsMustCoverTheDataExactlyOnce) {
   EXPECT_THAT(refusal(first + entry("b", "U8", "2", "1,3"), "xyz"),
               HasSubstr("'a' and 'b' overlap at byte 1"));
   EXPECT_THAT(refusal(first + entry("b", "U8", "1", "3,4"), "wxyz"), HasSubstr("bytes 2 to 3"));
-  EXPECT_THAT(refusal(first + entry("a", "U8", "1", "2,3"), "xyz"), HasSubstr("belong to no tensor"));
+  EXPECT_THAT(refusal(first + entry("a", "U8", "1", "2,3"), "xyz"), HasSubstr("names 'a' twice"));
   EXPECT_THAT(refusal(entry("a", "U8", "1", "0,1"), "xyz"), HasSubstr("2 bytes follow the last tensor"));
 }
 

@@ -30,9 +30,10 @@ SafetensorsWriter all_but(const SafetensorsFile& file, const Matrices& matrices)
     for (const std::string_view suffix : {kDataSuffix, kScaleSuffix, kRowScaleSuffix})
       replaced.insert(name + std::string(suffix));
     const std::string prefix = fmt::format("swell.{}.", name);
-    std::erase_if(metadata, [&](const auto& entry) {
-      return entry.first.starts_with(prefix) && entry.first.find('.', prefix.size()) == std::string::npos;
-    });
+    for (auto entry = metadata.lower_bound(prefix);
+         entry != metadata.end() && entry->first.starts_with(prefix);)
+      entry = entry->first.find('.', prefix.size()) == std::string::npos ? metadata.erase(entry)
+                                                                         : std::next(entry);
   }
   SafetensorsWriter writer(metadata);
   for (const StoredTensor& tensor : file.tensors()) {
