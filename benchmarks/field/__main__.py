@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from field_report import plot, table
+from field_report import plot, table, write_whole
 from field_shapes import SHAPES
 
 
@@ -59,9 +59,9 @@ def main() -> int:
     else:
         options.out.mkdir(parents=True, exist_ok=True)
         for results in measured(parser, options):
-            path.write_text(json.dumps(results, indent=1))
+            write_whole(path, json.dumps(results, indent=1).encode())
     text = table(results)
-    (options.out / "field.md").write_text(text)
+    write_whole(options.out / "field.md", text.encode())
     print(text)
     if results["rows"]:
         plot(results, options.out)

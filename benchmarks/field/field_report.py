@@ -1,6 +1,7 @@
 """The results as tables and as plots."""
 
 import importlib.util
+import io
 import statistics
 import sys
 from pathlib import Path
@@ -109,6 +110,16 @@ def _plot_roofline(axes: Any, results: dict[str, Any]) -> None:
     axes.set(xlabel="Operations per byte", ylabel="TFLOP/s", title=f"Swell on an {results['gpu']}")
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    """A full disk or an interrupt leaves the older file."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def plot(results: dict[str, Any], folder: Path) -> None:
     """Writes batches.png and roofline.png."""
     if importlib.util.find_spec("matplotlib") is None:
@@ -123,4 +134,6 @@ def plot(results: dict[str, Any], folder: Path) -> None:
             axis.set_major_formatter("{x:g}")
         axes.grid(alpha=0.3)
         axes.legend(fontsize="small")
-        figure.savefig(folder / f"{name}.png", dpi=110)
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=110)
+        write_whole(folder / f"{name}.png", image.getvalue())

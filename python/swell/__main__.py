@@ -9,7 +9,6 @@ import re
 import runpy
 import signal
 import sys
-import tempfile
 import traceback
 from pathlib import Path
 from typing import Any
@@ -105,20 +104,9 @@ def _load(spelled: str, settings: dict[str, str], target: str) -> tuple[Kernel, 
     return kernel, schedules[chosen]
 
 
-def _write_whole(path: str, content: bytes) -> None:
-    if os.path.exists(path) and not os.path.isfile(path):
-        Path(path).write_bytes(content)
-        return
-    path = os.path.realpath(path)
-    with tempfile.TemporaryDirectory(dir=os.path.dirname(path), prefix=".swell-") as folder:
-        partial = Path(folder, "partial")
-        partial.write_bytes(content)
-        partial.replace(path)
-
-
 def _put(content: bytes, output: str | None) -> None:
     if output:
-        _write_whole(output, content)
+        _core.write_file(output, content)
     else:
         sys.stdout.buffer.write(content)
 
@@ -217,6 +205,15 @@ def _run_command(options: argparse.Namespace) -> None:
         _explain(build(), options)
 
 
+def _flush_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        # Or Python would try again as it ends, and exit with 120.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise InputError(f"cannot write to standard output: {error.strerror}") from None
+
+
 def main() -> int:
     """Exits with 1 for a fault or a failed check, and with 2 for bad input."""
     arguments = sys.argv[1:]
@@ -226,7 +223,14 @@ def main() -> int:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         os.execv(program, [str(program), *arguments])
     try:
-        _run_command(_parse(arguments))
+        try:
+            _run_command(_parse(arguments))
+        finally:
+            _flush_output()
+    except KeyboardInterrupt:
+        # A shell stops its script only if the signal ends the program.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
     except (Error, OSError) as error:
         print(f"swell: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError | OSError) else 1

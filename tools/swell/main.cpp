@@ -2,14 +2,17 @@
 // statuses. CLI11 is slow to compile, so no other file includes it.
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <exception>
 #include <memory>
 #include <new>
+#include <sstream>
 
 #include "emulate_command.h"
 #include "kernel_commands.h"
+#include "library.h"
 #include "pack_command.h"
 #include "python_kernels.h"
 #include "quantize_command.h"
@@ -170,7 +173,10 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? kSuccess : kBadInput;
+    std::ostringstream help;
+    const int status = app.exit(error, help);
+    print(help.str());
+    return status == 0 ? kSuccess : kBadInput;
   }
   if (!app.get_subcommands().empty()) return kSuccess;
   std::fputs(app.help().c_str(), stderr);
@@ -182,6 +188,8 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace swell::cli;
+  // A write past the limit on a file's size then fails with a message, as on a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     return run(argc, argv);
   } catch (const swell::Error& error) {

@@ -9,6 +9,7 @@
 
 #include "formats/parts.h"
 #include "formats/safetensors_types.h"
+#include "library.h"
 #include "support/error.h"
 #include "swell/quantize.h"
 #include "swell/safetensors.h"
@@ -149,8 +150,9 @@ void quantize_command(const QuantizeOptions& options) {
     ++quantized_count;
   }
   writer.write(options.output);
-  fmt::print("{}quantized {} of {} tensors to {} with the {} scale rule; wrote {}\n", report, quantized_count,
-             file.tensors().size(), to_string(format), to_string(rule), options.output);
+  print(fmt::format("{}quantized {} of {} tensors to {} with the {} scale rule; wrote {}\n", report,
+                    quantized_count, file.tensors().size(), to_string(format), to_string(rule),
+                    options.output));
 }
 
 }  // namespace swell::cli
