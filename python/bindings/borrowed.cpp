@@ -24,6 +24,16 @@ using Code = nb::dlpack::dtype_code;
 constexpr int kHost = nb::device::cpu::value, kCuda = nb::device::cuda::value,
               kRocm = nb::device::rocm::value;
 
+/// DLPack 1's DLManagedTensorVersioned.
+struct Versioned {
+  enum Flag : std::uint8_t { read_only = 1, copied = 2, padded = 4 };
+
+  std::uint32_t major_version, minor_version;
+  void *manager, *deleter;
+  std::uint64_t flags;
+  nb::dlpack::dltensor tensor;
+};
+
 struct Element {
   Code code;
   int bits, lanes;
@@ -127,7 +137,8 @@ ArrayView Borrowed::described(nb::handle value, std::string_view name, Use use) 
     const std::string reason = nb::str(nb::python_error().value()).c_str();
     fail("'{}' cannot be passed to a kernel: {}", name, reason.substr(0, reason.find('\n')));
   }
-  exchange_ = exchange;
+  if (exchange_ == nullptr) exchange_ = exchange;
+  if (exchange != exchange_) guests_.push_back(nb::borrow(value));
   return from_dlpack(&tensor, name);
 }
 
@@ -143,10 +154,8 @@ ArrayView Borrowed::from_python(nb::handle value, std::string_view name, Use use
   const nb::object description = nb::module_::import_("swell._arrays")
                                      .attr("describe")(nb::make_tuple(value), name, use == Use::written);
   if (!nb::isinstance<nb::tuple>(description)) {
-    // The capsule keeps its tensor, and frees it.
-    const void* tensor = PyCapsule_GetPointer(capsules_.emplace_back(description).ptr(), "dltensor");
-    if (tensor == nullptr) throw nb::python_error();
-    return from_dlpack(tensor, name);
+    guests_.push_back(nb::borrow(value));
+    return from_capsule(capsules_.emplace_back(description), name, use);
   }
   note_place(nb::cast<int>(description[4]), nb::cast<int>(description[5]), name);
   described_stream_.handle = std::bit_cast<void*>(nb::cast<std::uintptr_t>(description[6]));
@@ -155,7 +164,28 @@ ArrayView Borrowed::from_python(nb::handle value, std::string_view name, Use use
           nb::cast<Shape>(description[3])};
 }
 
+ArrayView Borrowed::from_capsule(nb::handle capsule, std::string_view name, Use use) {
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0)
+    return from_dlpack(PyCapsule_GetPointer(capsule.ptr(), "dltensor"), name);
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0)
+    fail("the __dlpack__ of '{}' gave no capsule of DLPack's, or one that has been used", name);
+  const auto& given =
+      *static_cast<const Versioned*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
+  if (given.major_version != 1)
+    fail("'{}' comes in version {} of DLPack, and Swell reads version 1; update Swell", name,
+         given.major_version);
+  if (use == Use::written && (given.flags & Versioned::read_only) != 0)
+    fail("'{}' is read-only, but the kernel writes it; pass a copy", name);
+  // Results would be lost in it, and it would be freed while a GPU still reads it.
+  if ((given.flags & Versioned::copied) != 0)
+    fail("the library of '{}' lends only a copy of it; pass an array that it can share", name);
+  if ((given.flags & Versioned::padded) != 0 && given.tensor.dtype.bits < 8)
+    fail("'{}' has a byte for each element of {} bits; pack two into each", name, given.tensor.dtype.bits);
+  return from_dlpack(&given.tensor, name);
+}
+
 void Borrowed::note_place(int type, int number, std::string_view name) {
+  if (type == nb::device::cuda_managed::value) type = kCuda;
   if (type == nb::device::cuda_host::value || type == nb::device::rocm_host::value) type = kHost;
   if (type != kHost && type != kCuda && type != kRocm)
     fail("'{}' is neither on the host nor on an NVIDIA or AMD GPU (DLPack's device {}); move it", name, type);
@@ -191,15 +221,19 @@ bool Borrowed::lie_on(const Device& device) const {
 }
 
 Stream Borrowed::stream(nb::handle choice) const {
+  Stream current = described_stream_;
   if (choice.is_valid() && !choice.is_none()) {
     std::uintptr_t handle = 0;
     if (!nb::try_cast(choice, handle)) throw nb::type_error("'stream' must be a stream's handle, as an int");
-    return {std::bit_cast<void*>(handle)};
-  }
-  Stream current = described_stream_;
-  if (!on_host() && exchange_ != nullptr &&
-      exchange_->current_stream(device_type_, device_number_, &current.handle) != 0) {
+    current.handle = std::bit_cast<void*>(handle);
+  } else if (!on_host() && exchange_ != nullptr &&
+             exchange_->current_stream(device_type_, device_number_, &current.handle) != 0) {
     throw nb::python_error();
+  }
+  // Which stream it is shows only once all the arrays have been seen, so each guest is asked again.
+  for (std::size_t i = 0; !on_host() && i < guests_.size(); ++i) {
+    nb::module_::import_("swell._arrays")
+        .attr("order_before")(guests_[i], std::bit_cast<std::uintptr_t>(current.handle), device_type_);
   }
   return current;
 }

@@ -24,7 +24,8 @@ class Borrowed {
   const Device& device(nb::handle choice) const;
   /// Whether `device` works on the arrays where they are, and not on copies.
   bool lie_on(const Device& device) const;
-  /// `choice` as a number, or else the current stream of the arrays' library.
+  /// `choice` as a number, or else the current stream of the arrays' library. The other libraries order their
+  /// work before it.
   Stream stream(nb::handle choice) const;
 
  private:
@@ -33,6 +34,7 @@ class Borrowed {
   ArrayView described(nb::handle value, std::string_view name, Use use);
   ArrayView from_dlpack(const void* tensor, std::string_view name);
   ArrayView from_python(nb::handle value, std::string_view name, Use use);
+  ArrayView from_capsule(nb::handle capsule, std::string_view name, Use use);
   void note_place(int type, int number, std::string_view name);
 
   /// As DLPack numbers them; the type is 0 before the first array.
@@ -40,7 +42,10 @@ class Borrowed {
   std::string_view first_name_;
   const Exchange* exchange_ = nullptr;
   Stream described_stream_;
+  /// Each keeps its tensor, and frees it.
   std::vector<nb::object> capsules_;
+  /// The arrays whose libraries have no say in the stream.
+  std::vector<nb::object> guests_;
 };
 
 /// One T for each device that has asked for it. The GIL guards it.

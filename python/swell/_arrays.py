@@ -36,6 +36,7 @@ _TYPES = {theirs: ours for ours, theirs in _LIBRARY_NAMES.items()} | {"float4_e2
 
 # As DLPack numbers them.
 _HOST, _CUDA, _ROCM = 1, 2, 10
+_DLPACK_VERSION = (1, 3)
 
 
 def is_torch(value: object) -> bool:
@@ -149,6 +150,20 @@ def target_of(device: Any, choice: str | None = None) -> str:
     return _core.open_device(device_name(device, choice))[1]
 
 
+def _export(value: Any, **options: int) -> Any:
+    try:
+        return value.__dlpack__(max_version=_DLPACK_VERSION, copy=False, **options)
+    except TypeError:
+        # Its library is older than DLPack 1.0.
+        return value.__dlpack__(**options)
+
+
+def order_before(value: Any, stream: int, device_type: int) -> None:
+    """Has `stream` wait for the work that the array's library has started on it."""
+    # DLPack calls CUDA's null stream 1, and ROCm's 0.
+    _export(value, stream=stream or int(device_type == _CUDA))
+
+
 def describe(boxed: tuple[Any], name: str, is_written: bool) -> Any:
     """For an array whose type lacks DLPack's C exchange: a DLPack capsule; or its address, type,
     shape, strides, device type, device number and stream."""
@@ -172,7 +187,10 @@ def describe(boxed: tuple[Any], name: str, is_written: bool) -> Any:
         strides = [stride // value.itemsize for stride in value.strides]
         return (address, type_name(value.dtype, name), value.shape, strides, _HOST, 0, 0)
     if hasattr(value, "__dlpack__"):
-        return value.__dlpack__()
+        try:
+            return _export(value)
+        except BufferError as error:
+            raise InputError(f"'{name}' cannot be passed to a kernel: {error}") from None
     raise TypeError(
         f"'{name}' must be a PyTorch tensor, a NumPy array or another array with __dlpack__, "
         f"not {type(value).__name__}"
