@@ -5,7 +5,7 @@
 namespace swell::cuda {
 
 Context open_context(const SymbolLookup& lookup, int ordinal) {
-  Context context{.driver = load_driver(lookup)};
+  Context context{.driver = load_driver(lookup), .ordinal = ordinal};
   const Driver& driver = context.driver;
   int device = 0;
   driver.check(driver.get_device(&device, ordinal), fmt::format("find GPU {}", ordinal));
@@ -50,8 +50,11 @@ std::shared_ptr<void> own(const Context& context, Handle handle,
                           const std::function<Status(Handle)>& release) {
   // Failures are ignored: as the process ends, the driver may be gone before the owner is.
   return {handle, [release, owner = context.handle, push = context.driver.push_context,
-                   pop = context.driver.pop_context](Handle owned) {
+                   pop = context.driver.pop_context,
+                   exchange = context.driver.streams.exchange_capture_mode](Handle owned) {
             if (push(owner) != 0) return;
+            // A garbage collector chooses the moment.
+            const runtime::RelaxedCapture relaxed(exchange);
             release(owned);
             Handle popped = nullptr;
             pop(&popped);

@@ -13,6 +13,7 @@ namespace swell::cuda {
 /// Like them, Swell keeps it until the process ends.
 struct Context {
   Driver driver;
+  int ordinal = 0;
   Handle handle = nullptr;
   std::string gpu_name;
   int processors = 0;

@@ -50,6 +50,8 @@ std::string Driver::describe(Status status) const {
 }
 
 void Driver::check(Status status, std::string_view action) const {
+  if (status == kOutOfMemory)
+    fail("could not {}: the GPU is out of memory; free some of it, and try again", action);
   if (status != 0) fault_at({}, "could not {}: {}", action, describe(status));
 }
 

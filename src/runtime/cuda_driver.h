@@ -25,7 +25,7 @@ using Address = std::uint64_t;
 
 enum class DeviceAttribute : int { processors = 16, l2_bytes = 38, major = 75, minor = 76 };
 enum class FunctionAttribute : int { local_bytes = 3, registers = 4, max_dynamic_shared_bytes = 8 };
-enum class PointerAttribute : int { memory_type = 2 };
+enum class PointerAttribute : int { memory_type = 2, device_pointer = 3, device_ordinal = 9 };
 enum class JitOption : int {
   info_log = 3,
   info_log_bytes = 4,
@@ -112,7 +112,8 @@ struct Driver {
 
   /// A status as "CUDA_ERROR_NO_DEVICE (no CUDA-capable device is detected)".
   std::string describe(Status status) const;
-  /// Unless `status` is success, throws a fault that says "could not `action`".
+  /// Unless `status` is success, throws an error that says "could not `action`": a fault, unless memory ran
+  /// out.
   void check(Status status, std::string_view action) const;
 };
 

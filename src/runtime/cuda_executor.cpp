@@ -126,6 +126,8 @@ class CudaExecutor : public Executor {
         grid.dependent ? driver().launch_with(&config, loaded.function, arguments.data(), nullptr)
                        : driver().launch(loaded.function, workgroups, 1, 1, grid.threads(), 1, 1,
                                          grid.shared_bytes, stream.handle, arguments.data(), nullptr);
+    // The driver may put off loading the code, and reserving its local memory, until now.
+    if (status == cuda::kOutOfMemory) driver().check(status, fmt::format("launch '{}'", function.name));
     if (status != 0) {
       fault_at({},
                "could not launch '{}' on {} workgroups of {} threads, {} registers and {} shared bytes: {}",
@@ -140,15 +142,27 @@ class CudaExecutor : public Executor {
 
   void check_on_device(const std::string& buffer, const ArrayView& view) const {
     if (is_empty(view)) return;
-    cuda::PointerAttribute attribute = cuda::PointerAttribute::memory_type;
+    std::array attributes = {cuda::PointerAttribute::memory_type, cuda::PointerAttribute::device_ordinal};
     unsigned memory_type = 0;
-    void* result = &memory_type;
-    driver().check(driver().pointer_attributes(1, &attribute, &result, address_of(view.data)),
+    int ordinal = context_.ordinal;
+    std::array<void*, 2> results = {&memory_type, &ordinal};
+    driver().check(driver().pointer_attributes(2, attributes.data(), results.data(), address_of(view.data)),
                    "find where a tensor lies");
     if (memory_type != cuda::kDeviceMemoryType) {
       fail("'{}' is in the host's memory, and a launch on cuda needs the GPU's; upload it, or call run",
            buffer);
     }
+    // A kernel that touched it would fault, and that spoils the context for the whole process.
+    if (ordinal != context_.ordinal && !can_reach(view.data)) {
+      fail("'{}' is on GPU {}, which {} cannot reach; move it, or enable peer access", buffer, ordinal, name);
+    }
+  }
+
+  bool can_reach(const void* memory) const {
+    cuda::PointerAttribute attribute = cuda::PointerAttribute::device_pointer;
+    cuda::Address address = 0;
+    void* result = &address;
+    return driver().pointer_attributes(1, &attribute, &result, address_of(memory)) == 0 && address != 0;
   }
 
   cuda::Module& module_of(const Program& program) const {

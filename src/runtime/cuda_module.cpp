@@ -27,6 +27,7 @@ Module compile_ptx(const Context& context, const std::string& name, const std::s
   const unsigned count = options.size() - (backend::ptx::has_lines(ptx) ? 0 : 1);
   Handle handle = nullptr;
   const Status status = driver.load_module(&handle, ptx.c_str(), count, options.data(), values.data());
+  if (status == kOutOfMemory) driver.check(status, fmt::format("load the kernel '{}'", name));
   if (status != 0) {
     fault_at({}, "the NVIDIA driver could not load the kernel '{}': {}\n{}", name, driver.describe(status),
              std::string_view(errors.data()));

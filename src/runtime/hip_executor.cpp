@@ -12,6 +12,15 @@ namespace {
 /// A dispatch counts its threads in 32 bits.
 constexpr std::int64_t kThreadLimit = std::int64_t{1} << 32;
 
+/// Owns a handle or an allocation, which may be let go while a stream is being captured.
+std::shared_ptr<void> own(const hip::Library& library, hip::Handle handle,
+                          hip::Status (*release)(hip::Handle)) {
+  return {handle, [release, exchange = library.streams.exchange_capture_mode](hip::Handle owned) {
+            const RelaxedCapture relaxed(exchange);
+            release(owned);
+          }};
+}
+
 std::shared_ptr<void> allocate_on(const hip::Gpu& gpu, std::int64_t bytes) {
   const hip::DeviceScope scope(gpu);
   void* memory = nullptr;
@@ -21,17 +30,17 @@ std::shared_ptr<void> allocate_on(const hip::Gpu& gpu, std::int64_t bytes) {
     fail("could not allocate {} bytes on {}; use smaller sizes or free some of its memory", bytes, gpu.name);
   }
   gpu.library.check(status, "allocate memory on the GPU");
-  return {memory, gpu.library.free};
+  return own(gpu.library, memory, gpu.library.free);
 }
 
 WorkspacePool::Gpu for_workspaces(const hip::Gpu& gpu) {
-  return {gpu.library.streams, [gpu](std::int64_t bytes) { return allocate_on(gpu, bytes); },
-          [destroy = gpu.library.streams.destroy_event](hip::Handle event) {
-            return std::shared_ptr<void>(event, destroy);
-          },
-          [library = gpu.library](hip::Status status, std::string_view action) {
-            library.check(status, action);
-          }};
+  return {
+      gpu.library.streams, [gpu](std::int64_t bytes) { return allocate_on(gpu, bytes); },
+      [destroy = gpu.library.streams.destroy_event](hip::Handle event) {
+        return std::shared_ptr<void>(event, destroy);
+      },
+      [library = gpu.library](hip::Status status, std::string_view action) { library.check(status, action); },
+      gpu.library.take_last_error};
 }
 
 class HipExecutor : public Executor {
@@ -93,7 +102,9 @@ class HipExecutor : public Executor {
     // The kernel's LDS is static, so the launch adds none.
     const hip::Status status = library().launch(function_of(program), placed.workgroups, 1, 1, threads, 1, 1,
                                                 0, stream.handle, arguments.data(), nullptr);
+    if (status == hip::kOutOfMemory) library().check(status, fmt::format("launch '{}'", function.name));
     if (status != 0) {
+      library().take_last_error();
       fault_at({}, "could not launch '{}' on {} workgroups of {} threads and {} bytes of LDS: {}",
                function.name, placed.workgroups, threads, function.grid.shared_bytes,
                library().describe(status));
@@ -131,7 +142,7 @@ class HipExecutor : public Executor {
     const amdgpu::CodeObject& code = *program.code_object;
     hip::Handle loaded = nullptr;
     library().check(library().load_module(&loaded, code.bytes().data()), "load the kernel's code object");
-    const std::shared_ptr<void> module(loaded, library().unload_module);
+    const std::shared_ptr<void> module = own(library(), loaded, library().unload_module);
     hip::Handle function = nullptr;
     library().check(library().get_function(&function, loaded, code.kernel().name.c_str()),
                     "find the kernel in its code object");

@@ -78,7 +78,11 @@ std::string Library::describe(Status status) const {
 }
 
 void Library::check(Status status, std::string_view action) const {
-  if (status != 0) fault_at({}, "could not {}: {}", action, describe(status));
+  if (status == 0) return;
+  take_last_error();
+  if (status == kOutOfMemory)
+    fail("could not {}: the GPU is out of memory; free some of it, and try again", action);
+  fault_at({}, "could not {}: {}", action, describe(status));
 }
 
 std::vector<std::string> library_files() {
@@ -94,6 +98,7 @@ Gpu open_gpu(const std::vector<std::string>& files, int ordinal) {
   Status status = library.init(0);
   if (status == 0) status = library.device_properties(&properties, ordinal);
   if (status != 0) {
+    library.take_last_error();
     fail("the HIP runtime found no GPU: {}; check that rocminfo lists one, {}", library.describe(status),
          kWayOut);
   }

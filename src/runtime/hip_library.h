@@ -62,7 +62,8 @@ struct Library {
 
   /// A status as "hipErrorNoDevice (no ROCm-capable device is detected)".
   std::string describe(Status status) const;
-  /// Unless `status` is success, throws a fault that says "could not `action`".
+  /// Unless `status` is success, throws an error that says "could not `action`": a fault, unless memory ran
+  /// out. It clears the thread's last error, which the next library to ask would take for its own.
   void check(Status status, std::string_view action) const;
 };
 

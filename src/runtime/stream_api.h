@@ -12,7 +12,7 @@ struct StreamApi {
   using Handle = void*;
 
   static constexpr Status kNotReady = 600;
-  static constexpr int kNotCapturing = 0, kRelaxedCapture = 2;
+  static constexpr int kNotCapturing = 0, kCaptureInvalidated = 2, kRelaxedCapture = 2;
   static constexpr unsigned kNonBlockingStream = 1, kEventWithoutTiming = 2, kNoDestructorSync = 1,
                             kMoveReference = 1;
 
@@ -36,6 +36,24 @@ struct StreamApi {
 
   /// `find` is given each function's name in the CUDA driver and in HIP.
   static StreamApi load(const std::function<void*(const char* cuda, const char* hip)>& find);
+};
+
+/// Lets the thread allocate, free and wait while any stream is being captured, until the end of the scope.
+/// Otherwise such a call fails, and spoils the capture.
+class RelaxedCapture {
+ public:
+  explicit RelaxedCapture(StreamApi::Status (*exchange_mode)(int*))
+      : exchange_(exchange_mode), is_relaxed_(exchange_(&mode_) == 0) {}
+  ~RelaxedCapture() {
+    if (is_relaxed_) exchange_(&mode_);
+  }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  StreamApi::Status (*exchange_)(int*);
+  int mode_ = StreamApi::kRelaxedCapture;
+  bool is_relaxed_;
 };
 
 }  // namespace swell::runtime

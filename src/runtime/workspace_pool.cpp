@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include "support/error.h"
 
 namespace swell::runtime {
 namespace {
@@ -18,21 +19,6 @@ std::int64_t rounded(std::int64_t bytes, std::int64_t least) {
 bool holds(const WorkspaceSize& have, const WorkspaceSize& need) {
   return have.sum_bytes >= need.sum_bytes && have.counter_bytes >= need.counter_bytes;
 }
-
-/// Lets the thread allocate and wait while any stream is being captured, until the end of the scope.
-class RelaxedCapture {
- public:
-  explicit RelaxedCapture(const WorkspacePool::Gpu& gpu) : exchange_(gpu.api.exchange_capture_mode) {
-    gpu.check(exchange_(&mode_), "step outside a graph's capture");
-  }
-  ~RelaxedCapture() { exchange_(&mode_); }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-
- private:
-  StreamApi::Status (*exchange_)(int*);
-  int mode_ = StreamApi::kRelaxedCapture;
-};
 
 }  // namespace
 
@@ -65,11 +51,14 @@ WorkspacePool::Workspace& WorkspacePool::add(const WorkspaceSize& size) {
 }
 
 WorkspacePool::Workspace& WorkspacePool::take_idle(const WorkspaceSize& size) {
-  const RelaxedCapture relaxed(gpu_);
+  const RelaxedCapture relaxed(gpu_.api.exchange_capture_mode);
   for (Workspace& workspace : workspaces_) {
     if (!holds(workspace.size, size) || *workspace.in_graph) continue;
     const StreamApi::Status status = gpu_.api.query_event(workspace.event.get());
-    if (status == StreamApi::kNotReady) continue;
+    if (status == StreamApi::kNotReady) {
+      gpu_.forget_error();
+      continue;
+    }
     gpu_.check(status, "find whether a workspace is idle");
     return workspace;
   }
@@ -117,6 +106,9 @@ bool WorkspacePool::lend(const WorkspaceSize& size, Stream stream,
   Handle graph = nullptr;
   gpu_.check(gpu_.api.capture_info(stream.handle, &status, &capture, &graph, nullptr, nullptr),
              "find whether the stream is being captured");
+  // The driver gives no graph then.
+  if (status == StreamApi::kCaptureInvalidated)
+    fault_at({}, "an earlier error has spoiled this stream's capture; end it, and capture again");
   const bool captured = status != StreamApi::kNotCapturing;
 
   const std::scoped_lock lock(mutex_);

@@ -28,6 +28,8 @@ class WorkspacePool : public std::enable_shared_from_this<WorkspacePool> {
     std::function<std::shared_ptr<void>(Handle)> own_event;
     /// Unless the status is success, throws a fault that says "could not `action`".
     std::function<void(StreamApi::Status, std::string_view action)> check;
+    /// Clears the thread's last error, where the API keeps one.
+    std::function<void()> forget_error = [] {};
   };
 
   explicit WorkspacePool(Gpu gpu) : gpu_(std::move(gpu)) {}

@@ -49,10 +49,15 @@ def test_two_graphs_on_two_streams_replay_without_growing(gpu, settings):
         captured(lambda i=i: swell.gemm(inputs[i], w, out=outputs[i], **settings), streams[i])[0]
         for i in (0, 1)
     ]
+    torch.cuda.synchronize()
     free = []
     for _ in range(100):
-        for graph, stream, output in zip(graphs, streams, outputs, strict=True):
+        for value, graph, stream, a, output in zip((1, 2), graphs, streams, inputs, outputs, strict=True):
             with torch.cuda.stream(stream):
+                # This leaves the workspace full of NaN.
+                a.fill_(torch.nan)
+                graph.replay()
+                a.fill_(value)
                 output.fill_(torch.nan)
                 graph.replay()
         torch.cuda.synchronize()
@@ -91,3 +96,17 @@ def test_tensors_on_two_devices_are_named(gpu):
 
 def test_host_arrays_run_on_the_gpu_when_asked(gpu):
     assert (swell.gemm(ones(4, 64).cpu(), swell.quantize(ones(8, 64).cpu(), "mxfp4"), device=gpu) == 64).all()
+
+
+def test_a_kernel_may_be_collected_during_a_capture(gpu):
+    @swell.kernel
+    def double(x: swell.Tensor["N", swell.bf16], y: swell.Tensor["N", swell.bf16]):  # noqa: F821
+        swell.write(y, swell.read(x) * 2)
+
+    x, y = ones(100), ones(100)
+    kernels = [swell.compile(double, swell.Schedule().tile(N=tile)) for tile in (128, 256)]
+    for kernel in range(2):
+        kernels[kernel](x, y)
+    graph, _ = captured(lambda: (kernels[0](x, y), kernels.pop().asm(), kernels[0](y, x)))
+    graph.replay()
+    assert (x == 4).all()

@@ -228,9 +228,33 @@ TEST_F(Hip, FailuresGiveTheirNumbers) {
   state.run = [](const HipLaunch& /*launch*/) { return 719; };
   EXPECT_THAT(error_of(launch, Error::Kind::fault),
               AllOf(HasSubstr("3 workgroups of 64 threads"), HasSubstr("hipErrorUnknown")));
+  EXPECT_EQ(state.last_error, 0);
   program->thread.grid.persistent = 0;
   call.workgroups = 1 << 26;
   EXPECT_THAT(error_of(launch), HasSubstr("2^32 threads or more"));
+}
+
+TEST_F(Hip, NoMemoryForCodeOrAWorkspaceIsNamedAndTheNextLaunchWorks) {
+  const Device device = open();
+  const Array a = integers(bf16, {8, 256}, 1);
+  const DeviceTensor left = device.upload(a), c = device.upload(poisoned(f32, {8, 8}));
+  const Gemm gemm(device, parse_gemm_settings({"split_k=2", "tile=32x64x64", "b_layout=row_major"}));
+  const auto launch = [&] { gemm.launch(left, left, c); };
+  const std::size_t free_bytes = std::exchange(state.free_bytes, 1000);
+  EXPECT_THAT(error_of(launch), HasSubstr("could not allocate 1048576 bytes"));
+  EXPECT_EQ(state.allocations.size(), 2);
+  state.free_bytes = free_bytes;
+  state.load_status = 2;
+  EXPECT_THAT(error_of(launch), HasSubstr("code object: the GPU is out of memory"));
+  EXPECT_EQ(state.last_error, 0);
+  state.load_status = 0;
+  launch();
+  EXPECT_TRUE(same_bits(c.download(), product_of(a, a)));
+
+  // A workspace that is still busy is no error for the next library to find.
+  state.event_status = 600;
+  gemm.launch(left, left, c, {&state});
+  EXPECT_EQ(state.last_error, 0);
 }
 
 TEST_F(Hip, WhatItCannotUseIsRefusedByName) {

@@ -64,6 +64,17 @@ TEST(Cache, ASecondCompileGivesTheSameKernelWithoutCompiling) {
   EXPECT_EQ(second.header(), first.header());
 }
 
+TEST(Cache, AnotherBuildOfTheCompilerGetsItsOwnCode) {
+  for (const std::string build : {"one build", "another", "one build"}) {
+    const auto compile_it = [&] {
+      auto program = std::make_shared<Program>();
+      program->assembly = build;
+      return program;
+    };
+    EXPECT_EQ(cached(cache_key(scaling(2), test::small_tiles(), {}, build), compile_it)->assembly, build);
+  }
+}
+
 TEST(Cache, ThreadsThatCompileAtOnceEachGetTheirOwnKernel) {
   const Array x = test::counting({4, 32});
   std::vector<Array> results(8, Array(f32, {4, 32}));

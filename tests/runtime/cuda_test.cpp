@@ -90,6 +90,28 @@ TEST_F(Cuda, HostMemoryIsRefused) {
               HasSubstr("'y' is in the host's memory"));
 }
 
+TEST_F(Cuda, AnotherGpusMemoryNeedsPeerAccess) {
+  driver.owner = 1;
+  EXPECT_THAT(error_of([&] { workgroups_started(3); }),
+              HasSubstr("'x' is on GPU 1, which cuda cannot reach"));
+  driver.has_peer_access = true;
+  EXPECT_EQ(workgroups_started(3), 3);
+}
+
+TEST_F(Cuda, CodeThatFindsNoMemoryIsLoadedByTheNextLaunch) {
+  const Device device = open();
+  const DeviceTensor x = device.allocate(f32, {5, 8}), y = device.allocate(f32, {5, 8});
+  int runs = 0;
+  driver.kernel = [&](void** /*arguments*/) { ++runs; };
+  for (cuda::Status* status : {&driver.load_status, &driver.launch_status}) {
+    *status = cuda::kOutOfMemory;
+    EXPECT_THAT(error_of([&] { launch(device, x, y); }), HasSubstr("'copy': the GPU is out of memory"));
+    *status = 0;
+    launch(device, x, y);
+  }
+  EXPECT_EQ(runs, 2);
+}
+
 TEST_F(Cuda, RefusedCodeBringsTheDriversLog) {
   driver.load_status = 218;
   EXPECT_THAT(error_of([&] { workgroups_started(1); }, Error::Kind::fault),

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 namespace swell::test {
 namespace {
@@ -39,6 +40,8 @@ int allocate(Address* address, std::size_t bytes) {
 }
 
 int release(Address address) {
+  // Or it would spoil a capture.
+  EXPECT_EQ(fake->capture_mode, cuda::kRelaxedCapture);
   fake->allocations.erase(address);
   std::free(std::bit_cast<void*>(address));
   return 0;
@@ -84,7 +87,23 @@ int launch(Handle /*function*/, unsigned grid, unsigned, unsigned, unsigned, uns
   EXPECT_GT(fake->context_depth, 0);
   fake->last_grid = grid;
   fake->last_stream = stream;
-  fake->kernel(arguments);
+  if (fake->launch_status == 0) fake->kernel(arguments);
+  return fake->launch_status;
+}
+
+int describe_pointer(unsigned count, const cuda::PointerAttribute* attributes, void** values,
+                     Address address) {
+  for (unsigned i = 0; i < count; ++i) {
+    switch (attributes[i]) {
+      case cuda::PointerAttribute::memory_type:
+        give(static_cast<unsigned*>(values[i]), is_allocated(address, 1) ? cuda::kDeviceMemoryType : 0);
+        break;
+      case cuda::PointerAttribute::device_pointer:
+        give(static_cast<Address*>(values[i]), fake->owner == 0 || fake->has_peer_access ? address : 0);
+        break;
+      default: give(static_cast<int*>(values[i]), fake->owner);
+    }
+  }
   return 0;
 }
 
@@ -111,11 +130,9 @@ const std::map<std::string, void*>& functions() {
       {"cuMemcpyDtoH_v2", pointer([](void* to, Address from, std::size_t bytes) {
          return copy(from, to, std::bit_cast<void*>(from), bytes);
        })},
-      {"cuPointerGetAttributes",
-       pointer([](unsigned, cuda::PointerAttribute*, void** values, Address address) {
-         return give(static_cast<unsigned*>(values[0]),
-                     is_allocated(address, 1) ? cuda::kDeviceMemoryType : 0);
-       })},
+      {"cuPointerGetAttributes", pointer(describe_pointer)},
+      {"cuThreadExchangeStreamCaptureMode",
+       pointer([](int* mode) { return give(mode, std::exchange(fake->capture_mode, *mode)); })},
       {"cuModuleLoadDataEx", pointer(load)},
       {"cuModuleUnload", pointer([](Handle) { return 0; })},
       {"cuModuleGetFunction",
@@ -139,6 +156,7 @@ FakeDriver::FakeDriver() { fake = this; }
 
 FakeDriver::~FakeDriver() {
   EXPECT_EQ(context_depth, 0);
+  EXPECT_EQ(capture_mode, 0);
   EXPECT_TRUE(allocations.empty());
   fake = nullptr;
 }

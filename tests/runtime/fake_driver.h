@@ -28,12 +28,15 @@ struct FakeDriver {
   cuda::SymbolLookup lookup() const;
 
   int version = 13000, major = 9, processors = 132;
-  cuda::Status init_status = 0, load_status = 0;
+  cuda::Status init_status = 0, load_status = 0, launch_status = 0;
+  /// Where allocations are said to lie, and whether GPU 0 can reach another.
+  int owner = 0;
+  bool has_peer_access = false;
   int blocks_per_processor = 2, clusters = 60;
   /// Stands for the kernel.
   std::function<void(void** arguments)> kernel = [](void**) {};
 
-  int context_depth = 0, loads = 0, waits = 0;
+  int context_depth = 0, loads = 0, waits = 0, capture_mode = 0;
   /// Sizes by address.
   std::map<cuda::Address, std::size_t> allocations;
   std::vector<Map> maps;

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <set>
 
+#include "common/errors.h"
 #include "common/kernels.h"
 #include "common/lowered.h"
 
@@ -19,7 +20,7 @@ struct Driver {
   std::set<Handle> busy_events;
   std::list<int> events;
   std::uint64_t capture = 0;
-  int mode = 0, allocations = 0;
+  int mode = 0, allocations = 0, capture_status = 1;
   /// What destroying the graphs would call.
   std::vector<std::function<void()>> graph_destructors;
 };
@@ -51,7 +52,7 @@ StreamApi fake_api() {
       .capture_info =
           [](Handle, int* status, std::uint64_t* id, Handle*, void*, std::size_t*) {
             *id = driver().capture;
-            return succeed([&] { *status = *id != 0 ? 1 : 0; });
+            return succeed([&] { *status = *id != 0 ? driver().capture_status : 0; });
           },
       .exchange_capture_mode = [](int* mode) { return succeed([&] { std::swap(*mode, driver().mode); }); },
       .create_user_object =
@@ -126,6 +127,13 @@ TEST_F(Workspaces, BelongToAGraphUntilItIsGone) {
   for (std::uint64_t capture = 3; capture < 100; ++capture, destroy_graphs())
     EXPECT_TRUE(all.contains(launch(&first, capture)));
   EXPECT_EQ(driver().allocations, 8);
+}
+
+TEST_F(Workspaces, AreNotGivenToASpoiledCapture) {
+  driver().capture_status = 2;
+  EXPECT_THAT(test::error_of([&] { launch(&first, 1); }, Error::Kind::fault),
+              testing::HasSubstr("capture again"));
+  EXPECT_EQ(driver().allocations, 0);
 }
 
 }  // namespace

@@ -10,7 +10,8 @@
 namespace {
 
 constexpr int kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2, kNoDevice = 100, kInvalidDevice = 101,
-              kInvalidImage = 200, kNotFound = 500;
+              kInvalidImage = 200, kNotFound = 500, kCaptureUnsupported = 900;
+constexpr int kRelaxedCapture = 2;
 constexpr std::size_t kPropertiesBytes = 1472, kChipOffset = 1160;
 constexpr int kMultiprocessorCount = 63, kDevicePointer = 3, kHostToDevice = 1, kDeviceToHost = 2;
 constexpr unsigned kStreamNonBlocking = 1, kEventDisableTiming = 2;
@@ -21,6 +22,8 @@ swell::test::HipDouble& state() {
 }
 
 int failure(int status) { return state().last_error = status; }
+
+int outcome(int status) { return status == kSuccess ? status : failure(status); }
 
 bool is_on_device(const void* address, std::size_t bytes) {
   const auto* first = static_cast<const std::byte*>(address);
@@ -100,6 +103,8 @@ int hipMalloc(void** memory, std::size_t bytes) {
 }
 
 int hipFree(void* memory) {
+  // As if a stream were being captured.
+  if (state().capture_mode != kRelaxedCapture) return failure(kCaptureUnsupported);
   if (state().allocations.erase(static_cast<std::byte*>(memory)) == 0) return failure(kInvalidValue);
   std::free(memory);
   return kSuccess;
@@ -120,6 +125,7 @@ int hipPointerGetAttribute(void* value, int attribute, void* address) {
 }
 
 int hipModuleLoadData(Module** module, const void* image) {
+  if (state().load_status != kSuccess) return failure(state().load_status);
   // The call gives no size, and the section headers come last.
   Elf64_Ehdr header;
   std::memcpy(&header, image, sizeof header);
@@ -148,13 +154,13 @@ int hipModuleLaunchKernel(Module* function, unsigned grid_x, unsigned grid_y, un
                           void* stream, void** arguments, void** extra) {
   if (state().current_device != 0) return failure(kInvalidDevice);
   if (arguments == nullptr || extra != nullptr) return failure(kInvalidValue);
-  return state().run({function->code_object,
-                      function->kernel,
-                      {grid_x, grid_y, grid_z},
-                      {block_x, block_y, block_z},
-                      shared_bytes,
-                      stream,
-                      arguments});
+  return outcome(state().run({function->code_object,
+                              function->kernel,
+                              {grid_x, grid_y, grid_z},
+                              {block_x, block_y, block_z},
+                              shared_bytes,
+                              stream,
+                              arguments}));
 }
 
 // A launch has ended when it returns, and nothing is captured.
@@ -173,11 +179,15 @@ int hipStreamSynchronize(void* /*stream*/) { return kSuccess; }
 int hipStreamDestroy(void* /*stream*/) { return kSuccess; }
 int hipStreamWaitEvent(void* /*stream*/, void* /*event*/, unsigned /*flags*/) { return kSuccess; }
 int hipEventRecord(void* /*event*/, void* /*stream*/) { return kSuccess; }
-int hipEventQuery(void* /*event*/) { return kSuccess; }
+int hipEventQuery(void* /*event*/) { return outcome(state().event_status); }
 int hipEventDestroy(void* /*event*/) { return kSuccess; }
-int hipThreadExchangeStreamCaptureMode(int* /*mode*/) { return kSuccess; }
 int hipUserObjectCreate() { return failure(kInvalidValue); }
 int hipGraphRetainUserObject() { return failure(kInvalidValue); }
+
+int hipThreadExchangeStreamCaptureMode(int* mode) {
+  std::swap(*mode, state().capture_mode);
+  return kSuccess;
+}
 
 int hipStreamGetCaptureInfo_v2(void* /*stream*/, int* status) {
   *status = 0;

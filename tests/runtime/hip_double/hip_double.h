@@ -29,10 +29,11 @@ struct HipDouble {
   std::string chip = "gfx950:sramecc+:xnack-";
   int processors = 3;
   std::size_t free_bytes = std::size_t{1} << 30;
+  int load_status = 0, event_status = 0;
   /// Gives the launch's status.
   std::function<int(const HipLaunch&)> run;
 
-  int current_device = 0, last_error = 0;
+  int current_device = 0, last_error = 0, capture_mode = 0;
   int loads = 0, unloads = 0;
   /// The size of each, by address.
   std::map<std::byte*, std::size_t> allocations;
