@@ -145,11 +145,14 @@ TEST_P(GemmPitfalls, EmptyInputsGiveEmptyOrZeroOutputs) {
 TEST_P(GemmPitfalls, ShortAndOddLoopsAreRight) {
   // More tiles than the device has processors.
   const std::int64_t m = on_gpu() ? 1100 : 130, n = on_gpu() ? 1024 : 128;
-  for (const std::string schedule : {"double_buffer", "producer_consumer", "ping_pong"}) {
-    if (on_amd() && schedule != "double_buffer") continue;
+  // Only a stream's workgroups have several tiles on AMD's chips.
+  for (const std::string schedule :
+       {"schedule=double_buffer", "schedule=producer_consumer", "schedule=ping_pong", "reduce=stream"}) {
+    if (on_amd() && schedule != "schedule=double_buffer" && schedule != "reduce=stream") continue;
     for (const std::string stages : {"2", "3", "4"}) {
+      if (schedule == "reduce=stream" && stages != "3") continue;
       const Gemm gemm(device(), parse_gemm_settings({"tile=64x64x64", "dynamic=M,K", "assume=K%64",
-                                                     "stages=" + stages, "schedule=" + schedule}));
+                                                     "stages=" + stages, schedule}));
       for (std::int64_t steps = 0; steps <= 9; ++steps) {
         std::vector<double> values(m * 64 * steps);
         for (std::int64_t i = 0; i < std::ssize(values); ++i)
@@ -200,7 +203,11 @@ TEST_P(GemmPitfalls, LayoutsAreNotMixedUpAfterCopyingSavingAndLoading) {
       writer.add("b", copies.front());
       writer.write(folder.file("b.safetensors"));
       const PackedMatrix loaded = SafetensorsFile(folder.file("b.safetensors")).load_packed("b");
-      EXPECT_EQ(multiply(Array::from_doubles(bf16, {kK, kK}, identity), loaded), transposed) << layout;
+      const std::vector<double> got = multiply(Array::from_doubles(bf16, {kK, kK}, identity), loaded);
+      EXPECT_EQ(got, transposed) << layout;
+      EXPECT_TRUE(std::ranges::none_of(got, [](double number) {
+        return number == 0 && std::signbit(number);
+      })) << layout;
     }
   }
 }

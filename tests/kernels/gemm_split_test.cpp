@@ -59,10 +59,13 @@ TEST_P(GemmSplit, LosesNoBitsOfThePartsUnlessItIsAtomic) {
   row[64] = row[192] = -256;
   const Array a = Array::from_doubles(bf16, {1, 256}, row), b = filled(bf16, {8, 256}, 1);
   for (const std::string& reduce : reductions()) {
-    const Array c = all_nan(bf16, {1, 8});
-    Gemm(device(), parse_gemm_settings({"tile=32x64x64", "split_k=4", "b_layout=row_major", reduce}))
-        .run(a, b, c);
-    EXPECT_THAT(c.to_doubles(), testing::Each(reduce == "reduce=atomic" ? 0 : 2)) << reduce;
+    const Gemm gemm(device(),
+                    parse_gemm_settings({"tile=32x64x64", "split_k=4", "b_layout=row_major", reduce}));
+    for (int run = 0; run < (on_gpu() ? 100 : 2); ++run) {
+      const Array c = all_nan(bf16, {1, 8});
+      gemm.run(a, b, c);
+      ASSERT_THAT(c.to_doubles(), testing::Each(reduce == "reduce=atomic" ? 0 : 2)) << reduce;
+    }
   }
 }
 

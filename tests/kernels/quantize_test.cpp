@@ -62,6 +62,36 @@ TEST_P(DeviceQuantize, GivesTheHostsMxBytesUnderEachRule) {
   }
 }
 
+TEST_P(DeviceQuantize, RoundsTiesToEvenAndFollowsTheScaleRule) {
+  std::vector<double> numbers = {0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5, std::nextafter(0.25F, 1.0F)};
+  numbers.resize(96);
+  numbers[32] = 7;
+  numbers[64] = 7.99;
+  const DeviceTensor x = device().upload(Array::from_doubles(f32, {3, 32}, numbers));
+  for (const auto& [rule, scale, seven] :
+       {std::tuple(ScaleRule::floor, 127, 6), {ScaleRule::rceil, 128, 8}}) {
+    const DeviceTensor result = device().upload(quantize(Array(f32, {3, 32}).view(), Format::mxfp4));
+    Quantizer(device(), {Format::mxfp4}, rule).launch(x.view().parts[0], result);
+    EXPECT_THAT(result.download(1).to_doubles(), testing::ElementsAre(127, scale, scale));
+    const std::vector<double> values =
+        dequantize(PackedMatrix({Format::mxfp4}, 3, 32, {result.download(0), result.download(1)}))
+            .to_doubles();
+    EXPECT_THAT(std::span(values).first(8), testing::ElementsAre(0, 1, 1, 2, 2, 4, 4, 0.5));
+    EXPECT_EQ(values[32], seven);
+  }
+}
+
+TEST_P(DeviceQuantize, RoundsATinyNegativeToFnuzsOnlyZero) {
+  const Dim N("N");
+  KernelBuilder kernel("narrow");
+  const Tensor x = kernel.input("x", f32, {N});
+  write(kernel.output("y", Scalar::e4m3fnuz, {N}), cast(read(x), Scalar::e4m3fnuz));
+  const Array y = Array::from_doubles(Scalar::e4m3fnuz, {1}, std::vector{1.0});
+  run(kernel.finish(), Schedule().tile({{N, 256}}),
+      {{"x", Array::from_doubles(f32, {1}, std::vector{-1e-9})}, {"y", y}});
+  EXPECT_EQ(y.bytes()[0], std::byte{0});
+}
+
 TEST_P(DeviceQuantize, GivesTheHostsE4m3BytesForRaggedRows) {
   for (const Scalar type : {bf16, f32}) {
     const Array matrix = hard_matrix(type, type == f32 ? 301 : 4200);

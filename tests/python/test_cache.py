@@ -30,6 +30,44 @@ def test_a_changed_helper_gives_the_new_result():
         assert y[0] == helper(5)
 
 
+def test_a_changed_size_type_stride_or_target_gives_the_new_result():
+    def total_of(x, device):
+        @swell.kernel(schedule=swell.Schedule().tile(N=64))
+        def total(x: swell.Tensor["N", f"{x.dtype.kind}32"], y: swell.Tensor["One", swell.f32]):  # noqa: F821
+            swell.write(
+                y,
+                swell.iterate("N", swell.zeros(swell.f32, "One"))(
+                    lambda s: s + swell.sum(swell.read(x).to(swell.f32), "N")
+                ),
+            )
+
+        y = np.zeros(1, "f4")
+        swell.jit(total)(x, y, device=device)
+        return y[0]
+
+    numbers = np.arange(40, dtype="f4")
+    for device in ("cpu", "sim:sm_90a", "sim:gfx950", "sim:gfx942"):
+        for x in (numbers[:10], numbers[:20], numbers.astype("i4")[:20], numbers[::2]):
+            assert total_of(x, device) == x.sum()
+
+
+def test_a_read_only_cache_serves_what_it_has_and_takes_nothing(tmp_path):
+    python(PRODUCT, SWELL_CACHE_DIR=str(tmp_path))
+    before = entries(tmp_path)
+    for path in [tmp_path, *tmp_path.rglob("*")]:
+        path.chmod(0o555)
+    # Modes do not stop root, so the process gives that up once it has loaded all that it needs.
+    code = f"""import os, ml_dtypes, numpy, swell
+swell.gemm(*[numpy.ones((8, 64), ml_dtypes.bfloat16)] * 2)
+os.chdir({str(tmp_path)!r})
+os.environ["SWELL_CACHE_DIR"] = "."
+os.seteuid(os.geteuid() or 65534)
+{PRODUCT}
+print(swell.gemm(ones, ones[:4], out_dtype="f32", device="sim:sm_90a").sum(), *swell.cache_counts())"""
+    assert python(code, SWELL_CACHE_DIR=str(before[0] / "below")).split() == "4096.0 1 2048.0 2 0 1".split()
+    assert entries(tmp_path) == before
+
+
 def test_processes_race_for_a_cold_cache_then_meet_a_damaged_and_an_unwritable_one(tmp_path):
     environment = os.environ | {"SWELL_CACHE_DIR": str(tmp_path), "OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-c", PRODUCT]

@@ -91,6 +91,14 @@ def test_offsets_do_not_wrap_at_32_bits(device):
     assert c.tolist() == [[64] * 8, [128] * 8, [192] * 8]
 
 
+def test_offsets_into_a_workspace_do_not_wrap_at_32_bits(gpu):
+    # Five parts of 2^28 sums take 5 GiB. Tiles that are 4 GiB apart there differ.
+    numbers = torch.arange(2**14, device=gpu) % 251 - 125.0
+    a = numbers.to(torch.bfloat16)[:, None].repeat(1, 640)
+    c = swell.gemm(a, a, out_dtype="f32", split_k=5, reduce="ordered", tile="128x128x64")
+    assert torch.equal(c, 640 * numbers[:, None] * numbers)
+
+
 def test_empty_inputs(device):
     ones = torch.ones(8, 64, dtype=torch.bfloat16, device=device)
     assert swell.gemm(ones[:0], swell.quantize(ones, "mxfp4")).shape == (0, 8)
