@@ -19,6 +19,8 @@ def print(label: str, value: Operand, *, capacity: int = 0) -> None:
     """
     if not isinstance(label, str):
         raise mistake(f'swell.print takes a label first, as in print("sum", value), not {label!r}')
+    if not hasattr(capacity, "__index__") or abs(capacity) >= 2**63:
+        raise mistake(f"the capacity of print '{label}' is {capacity!r}; give a whole number of tiles")
     _core.print(label, handle_of(value), capacity)
 
 

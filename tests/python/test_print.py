@@ -237,8 +237,9 @@ def test_importing_everything_leaves_pythons_print():
 def test_a_header_and_a_bad_capacity_are_refused():
     with pytest.raises(swell.InputError, match=r"cannot go into a header.*it prints at .*test_print.py:\d+"):
         swell.compile(counting(1), Schedule().tile(M=4), "sm_90a").header()
-    with pytest.raises(swell.InputError, match="capacity of print 'x' is -1"):
-        counting(-1).trace()
+    for capacity in (-1, 1e6):
+        with pytest.raises(swell.InputError, match=f"capacity of print 'x' is {capacity}; give"):
+            counting(capacity).trace()
 
 
 def test_a_graph_refuses_a_kernel_that_prints_and_stays_usable(gpu):
