@@ -17,14 +17,17 @@ def filled():
 ones = torch.ones(2048, 1024, dtype=torch.bfloat16, device="cuda")
 out, host = torch.zeros(2048, 2048, device="cuda"), ones.cpu()
 
-# A few of these need more memory for code than the driver has in hand.
-def long_kernel(steps):
-    @swell.kernel(schedule=swell.Schedule().tile(M=1, N=1024))
-    def long(x: swell.Tensor["M", "N", swell.f32, swell.in_place]):
-        value = swell.read(x)
-        for _ in range(steps): value = swell.minimum(value * value + 1, 1024)
-        swell.write(x, value)
-    return swell.jit(long)
+@swell.kernel(schedule=swell.Schedule().tile(M=1, N=1024))
+def long(x: swell.Tensor["M", "N", swell.f32, swell.in_place]):
+    value = swell.read(x)
+    for _ in range(200): value = swell.minimum(value * value + 1, 1024)
+    swell.write(x, value)
+
+# Each copy stays loaded, until they need more memory than the driver has in hand.
+def copies(kept=[]):
+    for _ in range(400):
+        kept.append(swell.jit(long))
+        yield functools.partial(kept[-1], out)
 
 def product(a, **options): return swell.gemm(a, a, out_dtype="f32", **options)
 
@@ -32,7 +35,7 @@ attempts = {
     "opening": [lambda: product(ones, out=out, split_k=1)],
     "allocation": [lambda: out.copy_(product(host, device="cuda", split_k=1))],
     "workspace": [lambda: product(ones, out=out, split_k=4, reduce="ordered")],
-    "code": (functools.partial(long_kernel(500 + number), out) for number in range(30)),
+    "code": copies(),
 }
 for name, works in attempts.items():
     out.zero_()
@@ -48,11 +51,11 @@ for name, works in attempts.items():
 """
 
 
-def test_each_kind_of_shortage_is_named_and_the_same_call_then_works(gpu):
+def test_each_kind_of_shortage_is_named_and_the_same_call_then_works(gpu, tmp_path):
     if os.environ.get("PYTEST_XDIST_WORKER") and int(os.environ["PYTEST_XDIST_WORKER_COUNT"]) > 1:
         pytest.skip("other tests share the GPU; run this file alone")
-    report = python(CODE)
+    report = python(CODE, CUDA_CACHE_PATH=str(tmp_path))
     print(report)
-    for kind in ("allocation", "workspace"):
+    for kind in ("opening", "allocation", "workspace"):
         assert f"{kind} refused: could not allocate" in report
     assert "code refused: could not" in report and "the GPU is out of memory" in report
