@@ -4,6 +4,7 @@
 #include "backend/amd/lower.h"
 #include "backend/pass_log.h"
 #include "backend/ptx/fence_products.h"
+#include "backend/ptx/land_products.h"
 #include "backend/ptx/lower.h"
 #include "ir/verify.h"
 #include "passes/allocate_shared.h"
@@ -132,6 +133,7 @@ ir::Function to_thread_ir(ir::Function function, const lang::Directives& schedul
   PASS(simplify(function));
   if (is_amd) PASS(amd::interleave(function, schedule));
   PASS(place_code(function));
+  if (!is_amd) PASS(ptx::land_products(function));
   if (!is_amd) PASS(ptx::fence_products(function));
   ir::verify(function, "optimization");
   return function;
