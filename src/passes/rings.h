@@ -13,8 +13,12 @@ using Placements = std::unordered_map<ir::ValueId, ir::Placement>;
 inline Placements placements_of(const ir::Block& body) {
   Placements placements;
   ir::walk(body, [&](const ir::Op& op) {
-    if (const auto* placement = std::get_if<ir::Placement>(&op.attribute))
+    if (const auto* placement = std::get_if<ir::Placement>(&op.attribute)) {
       placements[op.result()] = *placement;
+    } else if (op.code == ir::Opcode::view) {
+      // It has no place until shared memory is allocated, and is never in a ring.
+      placements[op.result()] = {};
+    }
   });
   return placements;
 }

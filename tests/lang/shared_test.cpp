@@ -94,6 +94,20 @@ TEST_P(SharedTensors, KeepTheirContentsFromStepToStep) {
                         })));
 }
 
+TEST_P(SharedTensors, AreReadThroughAViewInsideALoop) {
+  const Numbers x = integers(i32, {96}, 4);
+  KernelBuilder kernel("viewed");
+  const Tensor input = kernel.input("x", i32, {K}), tile = kernel.shared("tile", i32, {K});
+  const Tensor bits = kernel.view("bits", tile, u32, {K}, {.offset_bytes = 0});
+  write(kernel.output("y", i32, {}), iterate(K, zeros(i32, {}), [&](const Tile& total) {
+          write(tile, read(input));
+          return total + sum(cast(read(bits), i32), K);
+        }));
+  Array y = poisoned(i32, {});
+  run(kernel.finish(), Schedule().tile({{K, 32}}), {{"x", x}, {"y", y}});
+  EXPECT_EQ(y.to_doubles().front(), sum_over(0, 96, [&](int k) { return x(k); }));
+}
+
 TEST_P(SharedTensors, FeedProductsAndTakeTheirResults) {
   const Array a = integers(bf16, {100, 72}, 5, -2, 2), b = integers(bf16, {40, 72}, 6, -1, 1);
   KernelBuilder kernel("through_shared");
