@@ -63,19 +63,24 @@ TEST_P(Random, CasesAgreeWithCpu) {
   std::map<Verdict::Kind, int> counts;
   std::map<std::string, std::pair<int, std::string>> refusals;
   std::int64_t seed = first;
+  const auto print_counts = [&] {
+    fmt::print("{}, seeds {} to {}: {} compared, {} refused, {} faults\n", GetParam(), first, seed - 1,
+               counts[Verdict::Kind::same], counts[Verdict::Kind::refused], counts[Verdict::Kind::fault]);
+    std::fflush(stdout);
+  };
   for (; seed < first + count && std::chrono::steady_clock::now() < deadline; ++seed) {
+    if (seed > first && (seed - first) % 25 == 0 && count > slice) print_counts();
     const Verdict verdict = search_.run(seed);
     ++counts[verdict.kind];
     ASSERT_NE(verdict.kind, Verdict::Kind::no_device) << verdict.message;
     if (verdict.kind == Verdict::Kind::fault) report(seed, verdict.message);
-    if (verdict.kind == Verdict::Kind::refused)
-      ++refusals.try_emplace(gist_of(verdict.message), 0, fmt::format("seed {}: {}", seed, verdict.message))
-            .first->second.first;
+    if (verdict.kind != Verdict::Kind::refused) continue;
+    auto& [times, example] = refusals[gist_of(verdict.message)];
+    if (times++ == 0) example = fmt::format("seed {}: {}", seed, verdict.message);
   }
   for (const auto& [gist, refusal] : refusals)
     fmt::print("{:5} refused as {}\n", refusal.first, refusal.second);
-  fmt::print("{}, seeds {} to {}: {} compared, {} refused, {} faults\n", GetParam(), first, seed - 1,
-             counts[Verdict::Kind::same], counts[Verdict::Kind::refused], counts[Verdict::Kind::fault]);
+  print_counts();
   // A compiler that refused everything would have no faults.
   if (seed - first < slice) return;
   EXPECT_GE(3 * counts[Verdict::Kind::same], 2 * (seed - first));
