@@ -15,6 +15,8 @@ namespace {
 constexpr int kWidestPanelBytes = 128, kNarrowestPanelBytes = 32;
 // Of `elementStrides` and `boxDim` in cuTensorMapEncodeTiled.
 constexpr int kLongestStep = 8, kLongestRow = 256;
+/// A column's neighbours take up to 16 times its room, which must not crowd out the other tiles.
+constexpr int kLongestColumn = 512;
 
 std::optional<Obstacle> check_buffer(const ir::Buffer& buffer, const target::CopyEngine& engine) {
   if (buffer.shape.empty() || std::ssize(buffer.shape) > engine.max_rank) {
@@ -145,7 +147,10 @@ std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& a
     return fmt::format("its tiles are not known to start at multiples of {} bytes",
                        engine.global_alignment_bytes);
   box.origin[inner] = box.origin[inner] / unit * unit;
+  const bool is_column = box.extents[inner] == 1 && unit > 1;
   box.extents[inner] = (box.extents[inner] + skew.range().high + unit - 1) / unit * unit;
+  if (is_column && box.elements() / box.extents[inner] > kLongestColumn)
+    return fmt::format("it takes single elements from more than {} of its rows", kLongestColumn);
   return box;
 }
 

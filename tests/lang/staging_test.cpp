@@ -78,6 +78,26 @@ TEST_P(Stages, WithProductsThatOverlapTheNextStep) {
             .overlap_products());
 }
 
+TEST_P(Stages, LeaveTheRegistersOfAnOverlappingProductAlone) {
+  const Array a = integers(bf16, {72, 512}, 1), b = integers(bf16, {128, 512}, 2);
+  for (const int ahead : {0, 1}) {
+    Array c = poisoned(f32, {72, 128});
+    const CompiledKernel compiled = run(matmul(),
+                                        Schedule()
+                                            .tile({{M, 64}, {N, 64}, {K, 64}})
+                                            .stage({"a"}, {Memory::registers, ahead})
+                                            .stage({"b"}, {.ahead = 2, .by = producer_on(device())})
+                                            .overlap_products(),
+                                        {{"a", a}, {"b", b}, {"c", c}});
+    EXPECT_TRUE(same_bits(c, product_of(a, b))) << ahead;
+    if (on_cpu() || on_amd()) continue;
+    // Only ptxas makes a's next load land in the registers of a product, so no simulator would see it.
+    const std::string ptx = compiled.text(Form::assembly);
+    const std::size_t commit = ptx.rfind("wgmma.commit_group");
+    EXPECT_LT(ptx.find("wgmma.wait_group.sync.aligned 0", commit), ptx.find("bra", commit)) << ahead;
+  }
+}
+
 TEST_P(Stages, WithProductsCutIntoPieces) {
   for (const bool overlap : {false, true})
     check(Schedule()
@@ -118,6 +138,18 @@ TEST_P(Stages, WithALengthKnownAtCompileTime) {
       EXPECT_TRUE(same_bits(c, product_of(a, b))) << k;
     }
   }
+}
+
+TEST_P(Stages, FallBackWhereEachElementWouldBringItsNeighbours) {
+  const Numbers x = integers(u8, {64, 256, 16}, 5, 0, 99);
+  KernelBuilder kernel("spread");
+  write(kernel.output("y", u8, {M, N}), read(kernel.input("x", u8, {M, N, L}), {.at = {{L, 3}}}));
+  Array y = poisoned(u8, {64, 256});
+  const CompiledKernel compiled =
+      run(kernel.finish(), Schedule().tile({{M, 64}, {N, 256}}).stage({"x"}), {{"x", x}, {"y", y}});
+  EXPECT_TRUE(same_bits(y, tabulate(u8, {64, 256}, [&](int m, int n) { return x(m, n, 3); })));
+  if (on_cpu()) return;
+  EXPECT_THAT(to_string(compiled.explain()), testing::HasSubstr("single elements from more than 512"));
 }
 
 TEST_P(Stages, FallBackToPlainAccessesAndSayWhy) {
