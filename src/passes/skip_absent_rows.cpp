@@ -17,7 +17,7 @@ namespace {
 using ir::Opcode;
 
 // Each length is one more branch, and each power of two one more tensor map.
-constexpr std::int64_t kFewestLengths = 4, kMostLengths = 8;
+constexpr std::int64_t kFewestLengths = 2, kMostLengths = 8;
 
 /// The outermost axis of a copy, as `count` units of `unit` rows.
 struct Rows {
@@ -58,9 +58,7 @@ class Batch {
       : function_(function), copies_(std::move(copies)) {
     for (const ir::Op& copy : copies_) {
       const std::optional<Rows>& rows = rows_.emplace_back(rows_of(function, copy, varying));
-      // A size that a launch gives is the likelier to be ragged.
-      if (rows && (!chosen_ || (size_of(*chosen_).is_constant() && !size_of(*rows).is_constant())))
-        chosen_ = rows;
+      if (rows && (!chosen_ || evenness(*rows) < evenness(*chosen_))) chosen_ = rows;
     }
   }
 
@@ -85,6 +83,11 @@ class Batch {
 
  private:
   const Expr& size_of(const Rows& rows) const { return function_.buffers[rows.buffer].shape[rows.axis]; }
+
+  /// The size of which the least is known is the likeliest to be ragged.
+  std::pair<bool, std::int64_t> evenness(const Rows& rows) const {
+    return {size_of(rows).is_constant(), size_of(rows).known_divisor()};
+  }
 
   std::vector<ir::Op> cut_to(const Rows& rows, std::int64_t units) const {
     std::vector<ir::Op> ops;

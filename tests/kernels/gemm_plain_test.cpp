@@ -43,6 +43,13 @@ TEST_P(PlainGemm, TakesScalesThatLieBlockByBlock) {
   }
 }
 
+TEST(PlainGemmChoices, ShortenTheCopiesOfTheBatchWhereAllSizesComeAtLaunch) {
+  const GemmSettings settings = parse_gemm_settings({"tile=96x128x64", "dynamic=M,N,K", "assume=N%64,K%64"});
+  const std::string text = compile_gemm("sm_90a", settings, {}).text(Form::distributed);
+  EXPECT_THAT(text, HasSubstr("copy_in a box=16x64"));
+  EXPECT_THAT(text, testing::Not(HasSubstr("copy_in b box=16x64")));
+}
+
 TEST(PlainGemmChoices, FillTheChipAndShareWeights) {
   const auto schedule = [](std::int64_t m, std::int64_t n) {
     const Explanation explanation = compile_gemm("sm_90a", {}, {{M, m}, {N, n}, {K, 4096}}).explain();
