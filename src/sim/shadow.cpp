@@ -57,8 +57,7 @@ std::optional<Race> Shadow::check(const Cell& cell, const Record& access, const 
     const bool ordered = scope_ == Scope::cluster || earlier.workgroup == later.workgroup
                              ? issuer.order.has_seen(issuer.lanes, earlier.event)
                              : issuer.has_acquired(earlier);
-    const bool needs_fence =
-        scope_ == Scope::cluster && later.asynchronous && !earlier.asynchronous && earlier.kind != Kind::read;
+    const bool needs_fence = scope_ == Scope::cluster && later.asynchronous && !earlier.asynchronous;
     if (ordered && (!needs_fence || issuer.order.has_seen_fence_after(issuer.lanes, earlier.event))) continue;
     const int first = std::countr_zero(common);
     return Race{earlier, later, first, std::countr_one(common >> first), ordered};
@@ -103,7 +102,7 @@ std::string name_of_wave(std::int64_t workgroup, int wave) {
 void report_race(const Race& race, std::string_view memory) {
   std::string_view cause = "nothing orders them";
   if (race.earlier.asynchronous) cause = "no wait orders the end of the second before the first";
-  if (race.lacks_fence) cause = "the writer runs no proxy_fence between its write and what orders them";
+  if (race.lacks_fence) cause = "its lane runs no proxy_fence between the second and what orders them";
   fault_at(race.later.op->location, "race on bytes {} to {} of {}: {} conflicts with {}, and {}", race.offset,
            race.offset + race.bytes - 1, memory, describe(race.later), describe(race.earlier), cause);
 }

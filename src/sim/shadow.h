@@ -22,7 +22,8 @@ struct Touch {
   std::int64_t workgroup = 0;
   std::int16_t wave = 0;
   Kind kind = Kind::read;
-  /// Made by an engine that the wave started. It lasts until `event`, and needs a fence after a lane's write.
+  /// Made by an engine that the wave started. It lasts until `event`, and needs a fence after a lane's
+  /// access.
   bool asynchronous = false;
 };
 
@@ -53,7 +54,7 @@ struct Issuer {
 struct Race {
   Touch earlier, later;
   std::int64_t offset = 0, bytes = 0;
-  /// They are ordered but for a fence between a lane's write and an engine.
+  /// They are ordered but for a fence between a lane's access and an engine.
   bool lacks_fence = false;
 };
 

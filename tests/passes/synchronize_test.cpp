@@ -107,6 +107,17 @@ TEST_F(Synchronization, OfAStagedOutput) {
   expect_needed(Opcode::store_wait, 2);
 }
 
+TEST_F(Synchronization, OfARingThatThreadsRead) {
+  KernelBuilder kernel("doubled");
+  const Tensor left = kernel.input("a", bf16, {M, K}), right = kernel.input("b", bf16, {N, K});
+  write(kernel.output("c", f32, {M, N}), iterate(K, zeros(f32, {M, N}), [&](const Tile& acc) {
+          const Tile rows = read(left);
+          return mma(rows + rows, read(right), acc);
+        }));
+  compile_product(kernel.finish(), Schedule().stage({"a", "b"}, {.ahead = 1, .by = Role::producer}));
+  expect_needed(Opcode::proxy_fence, 2, 1);
+}
+
 TEST_F(Synchronization, OfTeams) {
   compile_product(matmul(), Schedule()
                                 .stage({"a", "b"}, {.ahead = 1, .by = Role::producer})

@@ -1,8 +1,10 @@
 #include "backend/ptx/lower.h"
 
 #include <algorithm>
+#include <set>
 
 #include "passes/lower_to_threads.h"
+#include "passes/touches.h"
 #include "support/error.h"
 
 namespace swell::backend::ptx {
@@ -16,9 +18,20 @@ constexpr int kRegisterUnit = 8, kMostComputeRegisters = 240;
 // What ptxas 12 asks for beside one instruction's accumulator, and for an operand in registers.
 constexpr int kRegistersBesideProduct = 26, kOperandRegisters = 4;
 
+/// The rings that threads read themselves, and not only through the tensor cores.
+std::set<int> loaded_rings(const ir::Function& function) {
+  const passes::Placements placements = passes::placements_of(function.body);
+  std::set<int> rings;
+  ir::walk(function.body, [&](const ir::Op& op) {
+    if (op.code != Opcode::mma && op.regions.empty()) rings.merge(passes::rings_read(op, placements));
+  });
+  return rings;
+}
+
 class Sm90Lowering final : public passes::ChipLowering {
  public:
-  explicit Sm90Lowering(const target::Target& target) : target_(target) {}
+  Sm90Lowering(const ir::Function& function, const target::Target& target)
+      : target_(target), loaded_rings_(loaded_rings(function)) {}
 
   void begin(ThreadBuilder& builder) override { open_rings(builder); }
 
@@ -39,6 +52,9 @@ class Sm90Lowering final : public passes::ChipLowering {
 
   bool lower(ThreadBuilder& builder, const ir::Op& op) override {
     if (op.code == Opcode::barrier && op.get<ir::Barrier>().publishes) builder.add({Opcode::proxy_fence});
+    // The copy engine is another proxy, and could otherwise overwrite a slot under a load.
+    if (op.code == Opcode::release && loaded_rings_.contains(op.get<ir::RingUse>().ring))
+      builder.add({Opcode::proxy_fence});
     if (op.code == Opcode::barrier && op.get<ir::Barrier>().cluster) {
       builder.add({Opcode::cluster_barrier});
       return true;
@@ -83,12 +99,13 @@ class Sm90Lowering final : public passes::ChipLowering {
   }
 
   const target::Target& target_;
+  std::set<int> loaded_rings_;
 };
 
 }  // namespace
 
 void lower(ir::Function& function, const target::Target& target) {
-  Sm90Lowering chip(target);
+  Sm90Lowering chip(function, target);
   passes::lower_to_threads(function, chip);
 }
 
