@@ -89,13 +89,7 @@ std::int64_t known_k_multiple(const GemmProblem& problem, const GemmSettings& se
 }
 
 void take_choices(GemmProblem& problem, const GemmSettings& settings) {
-  problem.schedule = settings.schedule;
-  problem.tile = settings.tile;
-  problem.waves = settings.waves;
-  problem.stages = settings.stages;
-  problem.instruction = settings.instruction;
-  problem.split_k = settings.split_k;
-  problem.reduce = settings.reduce;
+  copy_choices(settings, problem);
   if (settings.batch_invariant) fix_order_of_sums(problem);
   if (settings.instruction && problem.target == "sm_90a")
     refuse("the setting instruction is for AMD's chips; leave it out for {}", problem.target);
@@ -124,6 +118,7 @@ GemmProblem problem_of(const std::string& target, const GemmSettings& settings, 
 Schedule schedule_for(GemmProblem problem, const GemmSettings& settings, const std::vector<Dim>& dynamic) {
   take_choices(problem, tuned_settings(settings, problem));
   problem.k_multiple = known_k_multiple(problem, settings, dynamic);
+  problem.m_is_compiled_in = !contains(dynamic, Dim("M"));
   Schedule schedule = gemm_schedule(problem);
   if (problem.target == "sm_90a") schedule.accumulate(problem.accumulate);
   schedule.coalesce(settings.coalesce)

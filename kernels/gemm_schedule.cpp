@@ -25,9 +25,13 @@ Schedule tiled(const std::array<std::int64_t, 3>& tile, const std::array<std::in
       .waves({{M, waves[0]}, {N, waves[1]}, {K, waves[2]}});
 }
 
+void form_planned_clusters(Schedule& schedule, const GemmProblem& problem) {
+  const auto [along_m, along_n] = problem.cluster.value_or(std::array{1, 1});
+  if (along_m > 1) schedule.cluster(Dim("M"), along_m);
+  if (along_n > 1) schedule.cluster(Dim("N"), along_n);
+}
+
 void split_sum(Schedule& schedule, const GemmProblem& problem, std::int64_t parts, Reduction reduction) {
-  // A stream finds out at launch how many parts pay.
-  constexpr int kMostStreamParts = 16;
   if (problem.reduce == Reduction::stream) parts = kMostStreamParts;
   if (problem.split_k) parts = *problem.split_k;
   if (parts > 1) schedule.split(Dim("K"), static_cast<int>(parts), problem.reduce.value_or(reduction));
@@ -37,15 +41,16 @@ std::int64_t batch_bucket(const GemmProblem& problem) {
   constexpr std::array<std::int64_t, 8> kBuckets = {8, 16, 32, 64, 128, 256, 384, 512};
   const std::int64_t m = problem.m.value_or(4096);
   const auto* bucket = std::ranges::lower_bound(kBuckets, m);
-  return bucket == kBuckets.end() ? m : *bucket;
+  return bucket == kBuckets.end() || problem.cluster ? m : *bucket;
 }
 
 Schedule gemm_schedule(const GemmProblem& problem) {
   if (problem.target.starts_with("gfx")) return gemm_schedule_gfx(problem);
   if (problem.target == "sm_90a") {
-    if (const std::optional<Schedule> plain = gemm_schedule_sm_90a_plain(problem)) return *plain;
+    const GemmProblem planned = planned_for_sm_90a(problem);
+    if (const std::optional<Schedule> plain = gemm_schedule_sm_90a_plain(planned)) return *plain;
+    return has_fp8_products(planned) ? gemm_schedule_sm_90a_fp8(planned) : gemm_schedule_sm_90a(planned);
   }
-  if (has_fp8_products(problem)) return gemm_schedule_sm_90a_fp8(problem);
   if (problem.target != "cpu") return gemm_schedule_sm_90a(problem);
   const std::int64_t rows = std::min<std::int64_t>(batch_bucket(problem), 256);
   return tiled(problem.tile.value_or(std::array<std::int64_t, 3>{rows, 256, 256}));

@@ -10,6 +10,11 @@
 
 namespace swell::kernels {
 
+/// An H100's.
+inline constexpr std::int64_t kSm90Processors = 132;
+/// A stream finds out at launch how many parts pay, up to this.
+inline constexpr int kMostStreamParts = 16;
+
 /// What the heuristic knows, and what the user has decided for it.
 struct GemmProblem {
   /// A target's name, or "cpu".
@@ -19,6 +24,8 @@ struct GemmProblem {
   /// The sizes to be fast for, where known. The schedule is right for any. For given N and K, M from 1 to 512
   /// gives at most 8 schedules.
   std::optional<std::int64_t> m, n, k;
+  /// Whether the code will serve this M alone, so that the limit above saves no compile.
+  bool m_is_compiled_in = false;
   /// What the compiled code will know K to be a multiple of.
   std::int64_t k_multiple = 1;
   /// Whether every array of a and b has rows of neighbouring elements, aligned to 16 bytes or dense.
@@ -34,7 +41,27 @@ struct GemmProblem {
   std::optional<Reduction> reduce;
   /// Waves split K only if `waves` says so.
   bool batch_invariant = false;
+  /// Along M and N. Only a plan sets it, with the tile, the waves and the split; `m` is then the largest that
+  /// it serves.
+  std::optional<std::array<int, 2>> cluster;
 };
+
+/// Whether a GemmSettings or a GemmProblem decides any part of the schedule.
+bool has_choices(const auto& given) {
+  return given.schedule || given.tile || given.waves || given.stages || given.instruction || given.split_k ||
+         given.reduce;
+}
+
+/// Copies those parts to either.
+void copy_choices(const GemmSettings& from, auto& to) {
+  to.schedule = from.schedule;
+  to.tile = from.tile;
+  to.waves = from.waves;
+  to.stages = from.stages;
+  to.instruction = from.instruction;
+  to.split_k = from.split_k;
+  to.reduce = from.reduce;
+}
 
 /// A schedule for gemm_kernel, with no assumptions.
 Schedule gemm_schedule(const GemmProblem& problem);
@@ -42,6 +69,9 @@ Schedule gemm_schedule(const GemmProblem& problem);
 /// The same for one target.
 Schedule gemm_schedule_sm_90a(const GemmProblem& problem);
 Schedule gemm_schedule_gfx(const GemmProblem& problem);
+
+/// The problem with the choices that measurements on an H100 favour, or as it is where there are none.
+GemmProblem planned_for_sm_90a(GemmProblem problem);
 
 /// Whether sm_90a multiplies the operands in 8 bits, and the schedule for that.
 bool has_fp8_products(const GemmProblem& problem);
@@ -64,11 +94,15 @@ inline std::int64_t tiles(std::int64_t size, std::int64_t tile) { return (size +
 /// A schedule that has only its tile and its waves.
 Schedule tiled(const std::array<std::int64_t, 3>& tile, const std::array<std::int64_t, 3>& waves = {1, 1, 1});
 
+/// Forms the clusters of the problem's plan, if it has one.
+void form_planned_clusters(Schedule& schedule, const GemmProblem& problem);
+
 /// Splits K as the settings say, or else into `parts` that are added by `reduction`.
 void split_sum(Schedule& schedule, const GemmProblem& problem, std::int64_t parts,
                Reduction reduction = Reduction::ordered);
 
-/// The M that a schedule is chosen for. Up to 512 there are 8 of them, so that serving compiles little.
+/// The M that a schedule is chosen for. Without a plan there are 8 of them up to 512, so that serving
+/// compiles little.
 std::int64_t batch_bucket(const GemmProblem& problem);
 
 }  // namespace swell::kernels

@@ -10,7 +10,7 @@ namespace {
 
 using Triple = std::array<std::int64_t, 3>;
 
-constexpr std::int64_t kProcessors = 132, kSharedBytes = std::int64_t{226} * 1024;
+constexpr std::int64_t kProcessors = kSm90Processors, kSharedBytes = std::int64_t{226} * 1024;
 constexpr std::int64_t kGroupWaves = 4, kGroupRows = 64;
 
 // Rates of one processor in a clock cycle, and a tile's fixed cost in cycles, fitted to times on an H100.
@@ -143,6 +143,7 @@ Schedule gemm_schedule_sm_90a(const GemmProblem& problem) {
   Schedule schedule = tiled(tile, waves);
   const std::int64_t parts = choose_parts(problem, tile[0], tile[1]);
   split_sum(schedule, problem, parts);
+  form_planned_clusters(schedule, problem);
 
   const std::string name = problem.schedule.value_or("producer_consumer");
   if (name == "simple" || name == "double_buffer") {

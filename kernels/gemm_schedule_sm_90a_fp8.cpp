@@ -11,7 +11,7 @@ namespace {
 
 using Triple = std::array<std::int64_t, 3>;
 
-constexpr std::int64_t kProcessors = 132, kSharedBytes = std::int64_t{226} * 1024;
+constexpr std::int64_t kProcessors = kSm90Processors, kSharedBytes = std::int64_t{226} * 1024;
 constexpr std::int64_t kGroupWaves = 4, kGroupRows = 64, kBlock = 128;
 /// The sums that a thread can hold, short ones included.
 constexpr std::int64_t kMostSums = 192;
@@ -63,7 +63,8 @@ class Planner {
     Schedule schedule = tiled(tile, waves);
     const std::int64_t parts = problem_.split_k.value_or(choose_parts(tile));
     split_sum(schedule, problem_, parts);
-    if (parts == 1 && !problem_.reduce) form_clusters(schedule, tile);
+    form_planned_clusters(schedule, problem_);
+    if (parts == 1 && !problem_.reduce && !problem_.cluster) form_clusters(schedule, tile);
     if (prefetches_scales(tile)) {
       if (has_block_scales(problem_.a)) schedule.stage({"a_scale"}, {.into = Memory::registers, .ahead = 2});
       if (has_block_scales(problem_.b)) schedule.stage({"b_scale"}, {.into = Memory::registers, .ahead = 2});

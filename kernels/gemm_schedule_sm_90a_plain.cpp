@@ -8,7 +8,7 @@
 namespace swell::kernels {
 namespace {
 
-constexpr std::int64_t kProcessors = 132, kSharedBytes = std::int64_t{226} * 1024;
+constexpr std::int64_t kProcessors = kSm90Processors, kSharedBytes = std::int64_t{226} * 1024;
 constexpr std::int64_t kGroupWaves = 4, kGroupRows = 64, kStepBytes = 128, kFewestStages = 4, kMostStages = 8;
 /// The sums that a thread can hold, short ones included.
 constexpr std::int64_t kMostSums = 192;
@@ -42,7 +42,7 @@ class Planner {
  public:
   explicit Planner(const GemmProblem& problem)
       : problem_(problem),
-        depth_(kStepBytes * 8 / bits_of(problem.a)),
+        depth_(problem.cluster && problem.tile ? problem.tile->back() : kStepBytes * 8 / bits_of(problem.a)),
         m_(batch_bucket(problem)),
         n_(problem.n.value_or(4096)),
         blocks_(has_block_scales(problem.a) || has_block_scales(problem.b)),
@@ -62,24 +62,32 @@ class Planner {
     return best && (problem_.split_k || count(*best) > kProcessors / 3) ? best : std::nullopt;
   }
 
-  Schedule schedule(const Choice& choice) const {
+  /// Empty if the output leaves the ring no room.
+  std::optional<Schedule> schedule(const Choice& choice) const {
     const Dim M("M"), N("N");
     Schedule schedule = tiled({choice.tokens, choice.rows, depth_}, {choice.waves(), 1, 1});
+    split_sum(schedule, problem_, 1);
+    form_planned_clusters(schedule, problem_);
     if (choice.cluster > 1) schedule.cluster(M, choice.cluster);
     if (has_halves(choice)) schedule.divide(choice.tokens > choice.rows ? M : N, 2);
     // The copy engine takes rows of scales that are multiples of 16 bytes.
-    if (has_block_scales(problem_.b) && problem_.k_multiple % (4 * depth_) != 0)
+    if (has_block_scales(problem_.b) && problem_.k_multiple % (4 * kStepBytes) != 0)
       schedule.stage({"b_scale"}, {.into = Memory::registers, .ahead = 2});
     std::int64_t room = kSharedBytes;
     schedule.stage({"c"});
-    if (count(choice) > kProcessors) {
+    const bool persists = count(choice) > kProcessors || problem_.reduce == Reduction::stream;
+    if (persists)
       schedule.persistent().teams(choice.teams).bands(N, std::max<std::int64_t>(1, 2048 / choice.rows));
+    // Otherwise the output takes the ring's place.
+    if (persists || problem_.split_k > 1) {
+      if (output_pieces(choice) == 0) return std::nullopt;
       schedule.cut(N, output_pieces(choice));
       room -= output_bytes(choice) / output_pieces(choice);
     }
     const auto stages = static_cast<int>(std::min(room / step_bytes(choice), kMostStages));
-    return stage_operands(schedule, problem_.stages.value_or(stages),
-                          tiles(m_, choice.tokens) <= choice.cluster);
+    return stage_operands(
+        schedule, problem_.stages.value_or(stages),
+        tiles(m_, choice.tokens) <= (problem_.cluster ? problem_.cluster->front() : choice.cluster));
   }
 
  private:
@@ -89,7 +97,8 @@ class Planner {
   bool has_halves(const Choice& choice) const { return promotes_ && 2 * choice.sums() > kMostSums; }
 
   std::int64_t step_bytes(const Choice& choice) const {
-    return (choice.tokens + choice.rows) * kStepBytes + (blocks_ ? 4 * choice.tokens + 256 : 0);
+    return (choice.tokens + choice.rows) * depth_ * bits_of(problem_.a) / 8 +
+           (blocks_ ? 4 * choice.tokens + 256 : 0);
   }
 
   std::int64_t output_bytes(const Choice& choice) const {
@@ -160,13 +169,17 @@ bool is_plain(const GemmProblem& problem) {
 }  // namespace
 
 std::optional<Schedule> gemm_schedule_sm_90a_plain(const GemmProblem& problem) {
-  if (!is_plain(problem) || problem.schedule.value_or("producer_consumer") != "producer_consumer" ||
-      problem.waves || problem.reduce || problem.split_k > 1) {
+  if (!is_plain(problem) || problem.schedule.value_or("producer_consumer") != "producer_consumer")
     return std::nullopt;
-  }
   const Planner planner(problem);
+  if (problem.cluster && problem.tile) {
+    const Choice planned = {problem.tile->at(0), problem.tile->at(1)};
+    return problem.waves == std::array<std::int64_t, 3>{planned.waves(), 1, 1} ? planner.schedule(planned)
+                                                                               : std::nullopt;
+  }
+  if (problem.waves || problem.reduce || problem.split_k > 1) return std::nullopt;
   const std::optional<Choice> choice = planner.choose();
-  return choice ? std::optional(planner.schedule(*choice)) : std::nullopt;
+  return choice ? planner.schedule(*choice) : std::nullopt;
 }
 
 }  // namespace swell::kernels

@@ -17,7 +17,7 @@ std::string describe(const Packing& packing) {
 
 /// The splits that would give idle processors work.
 Choices splits_for(const GemmProblem& problem, std::int64_t count) {
-  const std::int64_t processors = problem.target == "sm_90a" ? 132 : 256,
+  const std::int64_t processors = problem.target == "sm_90a" ? kSm90Processors : 256,
                      room = processors / std::max<std::int64_t>(1, count);
   Choices splits = {"split_k=1"};
   if (problem.target == "cpu") return splits;
@@ -75,10 +75,7 @@ std::string tuning_key(const GemmProblem& problem) {
                      problem.n.value_or(0), problem.k.value_or(0));
 }
 
-bool is_tunable(const GemmSettings& settings) {
-  return !settings.tile && !settings.waves && !settings.schedule && !settings.stages &&
-         !settings.instruction && !settings.split_k && !settings.reduce && !settings.batch_invariant;
-}
+bool is_tunable(const GemmSettings& settings) { return !has_choices(settings) && !settings.batch_invariant; }
 
 GemmSettings with_choice(GemmSettings settings, const std::string& choice) {
   Choices assignments;
@@ -87,13 +84,7 @@ GemmSettings with_choice(GemmSettings settings, const std::string& choice) {
   // Only what changes nothing but the order of sums is taken.
   const GemmSettings chosen = parse_gemm_settings(assignments);
   if (chosen.reduce == Reduction::atomic) refuse("reduce=atomic would round each part");
-  settings.tile = chosen.tile;
-  settings.waves = chosen.waves;
-  settings.schedule = chosen.schedule;
-  settings.stages = chosen.stages;
-  settings.instruction = chosen.instruction;
-  settings.split_k = chosen.split_k;
-  settings.reduce = chosen.reduce;
+  copy_choices(chosen, settings);
   return settings;
 }
 

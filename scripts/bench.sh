@@ -8,4 +8,5 @@ split=("$build/bin/swell" bench gemm --device cuda --shape "M=16,N=1024,K=16384"
 "${split[@]}"
 "${split[@]}" --set split_k=1
 "$build/bin/gated"
+python3 "$root/benchmarks/untuned.py" --swell "$build/bin/swell"
 PYTHONPATH=$build/python${PYTHONPATH:+:$PYTHONPATH} python3 "$root/benchmarks/field" --out "$build/field"

@@ -1,0 +1,167 @@
+// The plans that gemm makes from the tilings that were timed on an H100.
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "common/kernels.h"
+#include "common/numbers.h"
+#include "gemm_kernel.h"
+#include "gemm_on_device.h"
+#include "gemm_reference.h"
+#include "gemm_schedule.h"
+#include "gemm_tilings_sm_90a.h"
+
+namespace swell::test {
+namespace {
+
+using kernels::GemmProblem;
+using kernels::Products;
+using testing::HasSubstr;
+
+struct Kind {
+  Products products;
+  Format a, b;
+  Scaling scaling = Scaling::none;
+  Accumulate accumulate = Accumulate::precise;
+  std::int64_t k = 1096;
+
+  Scaling a_scaling() const { return scaling == Scaling::block128 ? Scaling::row_block128 : scaling; }
+  Scaling b_scaling() const { return b == Format::mxfp4 ? Scaling::none : scaling; }
+
+  GemmProblem problem(std::int64_t m, std::int64_t n, std::int64_t depth) const {
+    const DataLayout native = a == Format::bf16 ? DataLayout::sm90_native : DataLayout::sm90_native_fp8;
+    return {.target = "sm_90a",
+            .a = {.format = a, .scaling = a_scaling()},
+            .b = {.format = b,
+                  .layout = b == Format::mxfp4 ? native : DataLayout::row_major,
+                  .scaling = b_scaling()},
+            .m = m,
+            .n = n,
+            .k = depth,
+            .k_multiple = depth,
+            .scales_by_block = products == Products::scales_by_block,
+            .accumulate = accumulate};
+  }
+};
+
+constexpr std::array<Kind, 8> kKinds = {{
+    {Products::decoded, Format::bf16, Format::mxfp4, Scaling::none, Accumulate::exact, 1120},
+    {Products::wide, Format::bf16, Format::bf16},
+    {Products::narrow, Format::e4m3, Format::e4m3, Scaling::tensor, Accumulate::fast, 1104},
+    {Products::promoted, Format::e4m3, Format::e4m3, Scaling::row, Accumulate::precise, 1104},
+    // A longer sum of these would outgrow the tensor cores' 14 bits.
+    {Products::narrow_decoded, Format::e4m3, Format::mxfp4, Scaling::row, Accumulate::fast, 544},
+    {Products::scales_by_block, Format::e4m3, Format::e4m3, Scaling::block128, Accumulate::precise, 1024},
+    {Products::scales_by_row, Format::e4m3, Format::e4m3, Scaling::block128, Accumulate::precise, 1024},
+    {Products::loaded_scales, Format::e4m3, Format::e4m3, Scaling::block128, Accumulate::precise, 1104},
+}};
+
+/// The schedule of a tiling for a large batch, in one round, split, or as a stream.
+Schedule schedule_of(GemmProblem problem, const kernels::Tiling& tiling, std::size_t way) {
+  problem.tile = tiling.tile;
+  problem.waves = tiling.waves;
+  problem.cluster = tiling.cluster;
+  const bool can_split = tiling.cluster == std::array{1, 1};
+  problem.m = way % 4 == 0 ? 1 << 20 : tiling.tile[0];
+  if (can_split && way % 4 == 3) {
+    problem.reduce = Reduction::stream;
+  } else {
+    problem.split_k = can_split && way % 4 == 2 ? 2 : 1;
+  }
+  return kernels::gemm_schedule(problem).accumulate(problem.accumulate);
+}
+
+class MeasuredTilings : public GemmTest {
+ protected:
+  /// The GPU runs every tiling, and the simulator a sample.
+  void expect_all_exact(const Kind& kind) const {
+    const std::int64_t m = on_gpu() ? 300 : 44, n = on_gpu() ? 392 : 72;
+    const KnownMatrix a = exact_matrix(kind.a, m, kind.k, 1, kind.a_scaling());
+    const KnownMatrix b = exact_matrix(kind.b, n, kind.k, 2, kind.b_scaling());
+    GemmProblem problem = kind.problem(m, n, kind.k);
+    const PackedMatrix weights = pack(b.matrix, problem.b.layout);
+    TensorView tokens = a.matrix;
+    const Array scales = problem.scales_by_block ? transposed(a.matrix.part("_scale")) : Array();
+    if (problem.scales_by_block) tokens.parts[1] = {scales.view().data, f32, tokens.parts[1].shape, {1, m}};
+    const std::array expected = {product_of(a, b, bf16), product_of(a, b, f32)};
+    const auto tilings = kernels::measurements_of(kind.products).tilings;
+    for (std::size_t i = 0; i < tilings.size(); i += on_gpu() ? 1 : 13) {
+      const Array& right = expected.at(i % 3 / 2);
+      problem.c = right.type();
+      const Schedule schedule = schedule_of(problem, tilings[i], i);
+      const Array c = all_nan(problem.c, {m, n});
+      const Arguments arguments = {{"a", tokens}, {"b", weights}, {"c", c}};
+      JitKernel(kernels::gemm_kernel(problem.a, problem.b, problem.c), schedule, {.dynamic = {M}})
+          .variant("sm_90a", arguments)
+          .run(device(), arguments);
+      EXPECT_TRUE(c == right) << to_string(schedule);
+    }
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, MeasuredTilings, testing::Values("sim:sm_90a", "cuda"), device_label);
+
+TEST_P(MeasuredTilings, Of16BitProductsAreExact) {
+  for (const Kind& kind : std::span(kKinds).first(2)) expect_all_exact(kind);
+}
+
+TEST_P(MeasuredTilings, Of8BitProductsAreExact) {
+  for (const Kind& kind : std::span(kKinds).subspan(2, 3)) expect_all_exact(kind);
+}
+
+TEST_P(MeasuredTilings, WithBlockScalesAreExact) {
+  for (const Kind& kind : std::span(kKinds).last(3)) expect_all_exact(kind);
+}
+
+TEST(GemmPlans, FitTheChipWithAWideOutputAndABias) {
+  for (const Kind& kind : kKinds) {
+    // `compile` would lay the scales out row by row.
+    if (kind.products == Products::scales_by_block) continue;
+    std::size_t way = 2;
+    for (const kernels::Tiling& tiling : kernels::measurements_of(kind.products).tilings) {
+      GemmProblem problem = kind.problem(0, 512, kind.k);
+      problem.c = f32;
+      const Schedule schedule = schedule_of(problem, tiling, way++);
+      EXPECT_NO_THROW(compile(kernels::gemm_kernel(problem.a, problem.b, f32, bf16), schedule,
+                              {.target = "sm_90a", .shape = {{N, 512}, {K, kind.k}}}))
+          << to_string(schedule);
+    }
+  }
+}
+
+TEST(GemmPlans, AreAtMostEightForBatchesUpTo512) {
+  for (const Kind& kind : kKinds) {
+    for (const std::int64_t n : {1024, 14336}) {
+      std::set<std::string> schedules;
+      for (std::int64_t m = 0; m <= 512; m += 7)
+        schedules.insert(to_string(kernels::gemm_schedule(kind.problem(m, n, 8 * kind.k))));
+      EXPECT_GE(schedules.size(), 4);
+      EXPECT_LE(schedules.size(), 8);
+    }
+  }
+}
+
+TEST(GemmPlans, SplitFewTilesAndFollowTheBatch) {
+  const auto planned = [](std::size_t kind, std::int64_t m, std::int64_t n, std::int64_t k) {
+    return kernels::planned_for_sm_90a(kKinds.at(kind).problem(m, n, k));
+  };
+  EXPECT_GT(planned(1, 90, 1024, 16384).split_k, 1);
+  EXPECT_EQ(planned(1, 90, 16384, 1024).split_k, 1);
+  // Tiles of 128 or 256 tokens would multiply 256 rows.
+  const std::int64_t tokens = planned(0, 150, 28672, 4096).tile.value_or(std::array<std::int64_t, 3>{256})[0];
+  EXPECT_LE(kernels::tiles(150, tokens) * tokens, 192);
+}
+
+TEST(GemmPlans, GiveWayToAnySetting) {
+  const auto schedule = [](const std::string& setting) {
+    return compile_gemm("sm_90a", parse_gemm_settings({setting}), {{M, 90}, {N, 1024}, {K, 16384}})
+        .explain()
+        .schedule;
+  };
+  EXPECT_THAT(schedule("c=bf16"), HasSubstr("split(K="));
+  EXPECT_THAT(schedule("split_k=1"), testing::Not(HasSubstr("split(K=")));
+  EXPECT_THAT(schedule("batch_invariant=on"), testing::Not(HasSubstr("split(K=")));
+  EXPECT_THAT(schedule("tile=64x64x64"), HasSubstr("K=64, M=64, N=64"));
+}
+
+}  // namespace
+}  // namespace swell::test
