@@ -28,6 +28,7 @@ from ._control import (
     when as when,
 )
 from ._convolution import conv2d as conv2d
+from ._dims import Assumption as Assumption, Dim as Dim, dims as dims
 from ._errors import Error as Error, Fault as Fault, InputError as InputError, InternalError as InternalError
 from ._functions import (
     ceil as ceil,
@@ -117,7 +118,7 @@ from ._tensors import (
     write as write,
 )
 from ._tune import Tuned as Tuned, TuningTrial as TuningTrial, tune as tune, tune_gemm as tune_gemm
-from ._values import Assumption as Assumption, Dim as Dim, Index as Index, Tile as Tile, dims as dims
+from ._values import Index as Index, Tile as Tile
 
 if TYPE_CHECKING:
     from ._checkpoint import Checkpoint as Checkpoint

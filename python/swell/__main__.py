@@ -13,13 +13,12 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from . import _core, _run_files
+from . import _core, _run_files, _time_files
 from ._compile import CompiledKernel, compile
 from ._errors import Error, InputError
 from ._kernel import Kernel
 from ._schedule import Schedule
 from ._spelling import meant
-from ._tune import tune
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -125,70 +124,12 @@ def _explain(code: CompiledKernel, options: argparse.Namespace) -> None:
     _put(f"{text.rstrip()}\n".encode(), options.output)
 
 
-def _bench(
-    kernel: Kernel,
-    schedule: Schedule,
-    sizes: dict[str, int],
-    dynamic: list[str],
-    device: str,
-    options: argparse.Namespace,
-) -> None:
-    others = list(_run_files.sizes_of_no_tensor(kernel, sizes).items())
-    made = _run_files.generated_tensors(kernel, sizes)
-    tensors = (list(made), list(made.values()))
-    time = _core.microseconds(
-        device, kernel.trace(), schedule._handle, *tensors, dynamic, others, options.backend or ""
-    )
-    report = {"kernel": options.kernel, "device": device, "shape": sizes, "microseconds": time}
-    print(
-        json.dumps(report, indent=2)
-        if options.json
-        else f"{options.kernel} {options.shape} on {device}: {time:.1f} us"
-    )
-
-
-def _tune(
-    kernel: Kernel,
-    schedule: Schedule,
-    sizes: dict[str, int],
-    dynamic: list[str],
-    device: str,
-    options: argparse.Namespace,
-) -> None:
-    others = _run_files.sizes_of_no_tensor(kernel, sizes)
-    made = _run_files.generated_tensors(kernel, sizes)
-    file = options.output or _core.default_tuning_file()
-    tensors = [made[name] for name in kernel.tensors]
-    best, trials = tune(
-        kernel,
-        schedule,
-        tensors,
-        device=device,
-        dynamic=dynamic,
-        shape=others,
-        backend=options.backend,
-        file=file,
-    )
-    if options.json:
-        print(
-            json.dumps(
-                {"file": file, "schedule": repr(best), "trials": [each._asdict() for each in trials]},
-                indent=2,
-            )
-        )
-        return
-    for trial in trials:
-        if trial.microseconds is not None:
-            print(f"{trial.microseconds:10.1f} us  {trial.choice or '(untuned)'}")
-    print(f"{file} keeps the schedule {best!r}")
-
-
 def _run_command(options: argparse.Namespace) -> None:
     settings, shape = _pairs(options.settings, "--set"), _sizes(options.shape)
     dynamic = [
         dim for dim in settings.pop("dynamic", "").replace(" ", "").split(",") if dim not in ("", "none")
     ]
-    on_device = {"run": _run_files.run, "bench": _bench, "tune": _tune}
+    on_device = {"run": _run_files.run, "bench": _time_files.bench, "tune": _time_files.tune}
     if options.command in on_device:
         device, target, description = _core.open_device(options.device)
         if options.device == "auto":

@@ -8,13 +8,14 @@ from typing import Any, TypeAlias
 from . import _core
 from ._arrays import Array, type_name
 from ._compile import compile
+from ._dims import dims
 from ._errors import InputError
 from ._kernel import Tensor, kernel
 from ._library import OPERATOR_MAKERS, Output, call, type_of
 from ._operations import broadcast, position
 from ._schedule import Schedule
 from ._tensors import read, write
-from ._values import Index, Tile, dims, tile_of
+from ._values import Index, Tile, tile_of
 
 ScoreFunction: TypeAlias = Callable[[Tile, Index, Index, Index, Index], Tile]
 

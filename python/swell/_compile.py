@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from . import _core
+from ._dims import names_of
 from ._errors import InputError
 from ._kernel import Kernel
 from ._matrix import Packing
 from ._schedule import Schedule
 from ._spelling import target_meant
-from ._values import names_of
 
 
 class ArrayFacts(NamedTuple):

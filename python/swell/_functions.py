@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from . import _core
-from ._values import Index, Operand, Tile, binary, handle_of, index_of, names_of, tile_of
+from ._dims import names_of
+from ._values import Index, Operand, Tile, binary, handle_of, index_of, tile_of
 
 
 def floor(value: Operand) -> Tile:

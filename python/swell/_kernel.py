@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, overload
 
 from . import _core
+from ._dims import names_of
 from ._errors import caller, mistake
 from ._matrix import MX_FORMATS, Packing
 from ._schedule import Schedule
 from ._spelling import format_meant, target_meant
-from ._values import Index, Tile, index_of, names_of, tile_of
+from ._values import Index, Tile, index_of, tile_of
 
 in_place = "in_place"
 """Ends the annotation of an output that may be the very same view as an input."""

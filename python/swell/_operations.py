@@ -4,18 +4,8 @@ from collections.abc import Sequence
 from typing import overload
 
 from . import _core
-from ._values import (
-    Index,
-    Operand,
-    Tile,
-    binary,
-    divide_index,
-    exact_or_tile,
-    handle_of,
-    index_of,
-    names_of,
-    tile_of,
-)
+from ._dims import names_of
+from ._values import Index, Operand, Tile, binary, divide_index, exact_or_tile, handle_of, index_of, tile_of
 
 
 def full(type: str, *dims: str | Sequence[str], value: Operand) -> Tile:

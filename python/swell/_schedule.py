@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from . import _core
+from ._dims import Assumption, Dim
 from ._errors import mistake
-from ._values import Assumption, Dim
 
 
 def _whole(number: object) -> int:

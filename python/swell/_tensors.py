@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from . import _core
+from ._dims import names_of
 from ._errors import mistake
 from ._kernel import Tensor, current_builder
-from ._values import Index, Tile, index_of, names_of, tile_of
+from ._values import Index, Tile, index_of, tile_of
 
 At: TypeAlias = Mapping[str, Index | Tile | int]
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from . import _arrays, _core
 from ._arrays import Array
 from ._compile import _checked, _packings, _sizes
+from ._dims import names_of
 from ._errors import InputError
 from ._gemm import _result_type, forget_variants, ready_operands, settings_text, split_settings
 from ._kernel import Kernel
 from ._matrix import PackedMatrix
 from ._schedule import Schedule
-from ._values import names_of
 
 
 class TuningTrial(NamedTuple):

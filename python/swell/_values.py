@@ -1,61 +1,14 @@
-"""Dimensions, and the values of a kernel: tiles and indices."""
+"""The values of a kernel: tiles and indices."""
 
 import operator
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, NoReturn, TypeAlias, overload
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeAlias, overload
 
 from . import _core
+from ._dims import LOOPS, Dim
 from ._errors import mistake
 
 _UNKNOWN = "has no value while the kernel is traced"
-_LOOPS = "swell.iterate(dim) over a dimension's tiles, or swell.repeat(begin, end) over a counter"
-
-
-class Assumption(NamedTuple):
-    """A promise about a size, written `K % 256 == 0`. Every launch checks it."""
-
-    dim: str
-    divisor: int
-    remainder: int = 0
-
-    def __str__(self) -> str:
-        return f"{self.dim}%{self.divisor}=={self.remainder}"
-
-
-class _Remainder:
-    def __init__(self, dim: str, divisor: int) -> None:
-        self.dim, self.divisor = dim, divisor
-
-    def __eq__(self, remainder: int) -> Assumption:  # type: ignore[override]
-        return Assumption(self.dim, self.divisor, remainder)
-
-
-class Dim(str):
-    """A named dimension. It is its name, so wherever one is wanted a string will do."""
-
-    def __mod__(self, divisor: int) -> _Remainder:  # type: ignore[override]
-        return _Remainder(self, divisor)
-
-    def _is_no_number(self, *_: object) -> NoReturn:
-        raise mistake(f"{self} is a dimension; its length is swell.size({self}), and a loop is {_LOOPS}")
-
-    __index__ = __iter__ = __mul__ = __rmul__ = __sub__ = __floordiv__ = _is_no_number
-
-
-def dims(names: str) -> tuple[Dim, ...]:
-    """A dimension for each word: `M, N, K = dims("M N K")`."""
-    return tuple(Dim(name) for name in names.replace(",", " ").split())
-
-
-def names_of(given: Iterable[str | Iterable[str]]) -> list[str]:
-    """Dimensions that were passed one by one, or as a list."""
-    names: list[str] = []
-    for each in given:
-        names.extend(each if isinstance(each, list | tuple) else [each])  # type: ignore[list-item]
-    for name in names:
-        if not isinstance(name, str):
-            raise mistake(f"{name!r} is used as a dimension; make those with swell.dims")
-    return names
 
 
 def _operator(name: str, swapped: bool = False) -> Callable[["_Traced", "Operand"], "Tile"]:
@@ -112,11 +65,11 @@ class _Traced:
         )
 
     def __iter__(self) -> NoReturn:
-        raise mistake(f"a tile or an index {_UNKNOWN}, so Python cannot loop on it; write {_LOOPS}")
+        raise mistake(f"a tile or an index {_UNKNOWN}, so Python cannot loop on it; write {LOOPS}")
 
     def __index__(self) -> NoReturn:
         raise mistake(
-            f"a tile or an index {_UNKNOWN}, so it is no Python number. For a loop, write {_LOOPS}; "
+            f"a tile or an index {_UNKNOWN}, so it is no Python number. For a loop, write {LOOPS}; "
             "to convert it, .to(type)"
         )
 

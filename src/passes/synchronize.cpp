@@ -7,6 +7,7 @@
 
 #include "ir/builder.h"
 #include "ir/walk.h"
+#include "passes/hazards.h"
 #include "passes/touches.h"
 
 namespace swell::passes {
@@ -14,26 +15,6 @@ namespace {
 
 using ir::Opcode;
 using ir::ValueId;
-
-// Barrier 0 is left for a target's own start-up.
-constexpr int kComputeBarrier = 1;
-
-/// What has happened to memory that other waves, or the engines, cannot yet rely on.
-struct Hazards {
-  /// Finished by their own wave, with no barrier since.
-  Touches unordered;
-  /// Written by threads, and not yet visible to asynchronous engines.
-  Touches unpublished;
-  /// Perhaps still being read by a `copy_out`.
-  Touches outgoing;
-
-  void merge(const Hazards& other) {
-    unordered.insert(other.unordered.begin(), other.unordered.end());
-    unpublished.insert(other.unpublished.begin(), other.unpublished.end());
-    outgoing.insert(other.outgoing.begin(), other.outgoing.end());
-  }
-  bool operator==(const Hazards&) const = default;
-};
 
 /// A product in flight.
 struct Flight {
@@ -159,29 +140,6 @@ class BlockOrder {
     wait_for(count);
   }
 
-  void order_memory(const ir::Op& op, const Touches& touches) {
-    if (conflict(hazards_.outgoing, touches)) {
-      builder_.add({Opcode::wait_copy_out});
-      hazards_.unordered.merge(hazards_.outgoing);
-      hazards_.outgoing.clear();
-    }
-    const bool asynchronous = op.code == Opcode::mma || op.code == Opcode::copy_out;
-    const bool publishes = asynchronous && conflict(hazards_.unpublished, touches);
-    if (publishes || conflict(hazards_.unordered, touches)) {
-      const bool global = std::ranges::any_of(
-          hazards_.unordered, [](const Touch& touch) { return touch.buffer != ir::kSharedMemory; });
-      builder_.add(
-          {.code = Opcode::barrier,
-           .attribute = ir::Barrier{kComputeBarrier, context_.function.grid.waves, publishes, global}});
-      hazards_.unordered.clear();
-      if (publishes) hazards_.unpublished.clear();
-    }
-    for (const Touch& touch : touches) {
-      if (op.code != Opcode::mma) (asynchronous ? hazards_.outgoing : hazards_.unordered).insert(touch);
-      if (touch.writes && touch.buffer == ir::kSharedMemory) hazards_.unpublished.insert(touch);
-    }
-  }
-
   /// Neighbouring copies into one ring fill one slot.
   void acquire_for(const ir::Op& op) {
     const int ring = ring_filled_by(op, context_.placements);
@@ -259,7 +217,7 @@ class BlockOrder {
       if (held_.contains(ring) && !std::exchange(held_[ring].arrived, true))
         builder_.add({.code = Opcode::wait_copy_in, .attribute = ir::RingUse{ring}});
     }
-    order_memory(op, touches);
+    hazards_.order(builder_, context_.function.grid.waves, op, touches);
     acquire_for(op);
     if (op.code == Opcode::loop) return order_loop(op);
     if (op.code == Opcode::branch) return order_branch(op);

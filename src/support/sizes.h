@@ -16,9 +16,6 @@ constexpr std::int64_t round_up(std::int64_t value, std::int64_t step) {
   return ceil_div(value, step) * step;
 }
 
-/// `a + b`, or nothing if it does not fit.
-std::optional<std::int64_t> checked_add(std::int64_t a, std::int64_t b);
-
 /// `a * b`, or nothing if it does not fit.
 std::optional<std::int64_t> checked_multiply(std::int64_t a, std::int64_t b);
 

@@ -19,8 +19,6 @@ TEST(Sizes, DivisionRoundsUpWithoutOverflow) {
 }
 
 TEST(Sizes, OverflowGivesNothing) {
-  EXPECT_EQ(checked_add(kLargest - 1, 1), kLargest);
-  EXPECT_EQ(checked_add(kLargest, 1), std::nullopt);
   EXPECT_EQ(checked_multiply(1LL << 31, 1LL << 31), 1LL << 62);
   EXPECT_EQ(checked_multiply(1LL << 32, 1LL << 31), std::nullopt);
 }
