@@ -3,6 +3,7 @@ project(swell VERSION 0.1.0 LANGUAGES CXX)
 
 option(SWELL_BUILD_TESTS "Build the tests" ON)
 option(SWELL_WITH_LLVM "Build the LLVM component, which AMD's chips need, if LLVM 22 is found" ON)
+set(SWELL_SANITIZE "" CACHE STRING "The sanitizers to build with, as -fsanitize names them")
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)

@@ -44,6 +44,11 @@ set_target_properties(swell_llvm PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib CXX_VISIBILITY_PRESET hidden)
 target_include_directories(swell_llvm SYSTEM PRIVATE ${llvm_headers})
 target_compile_options(swell_llvm PRIVATE ${SWELL_OPTIMIZE_NOT} $<$<NOT:$<BOOL:${llvm_has_rtti}>>:-fno-rtti>)
+if(SWELL_SANITIZE)
+  # LLVM's own libraries are not instrumented.
+  target_compile_options(swell_llvm PRIVATE -fno-sanitize=all)
+  target_link_options(swell_llvm PRIVATE -fno-sanitize=all)
+endif()
 target_link_libraries(swell_llvm
   PRIVATE ${SWELL_LLD_ELF} ${llvm_libraries}/liblldCommon.a ${llvm_archives} z zstd Threads::Threads)
 target_link_options(swell_llvm PRIVATE

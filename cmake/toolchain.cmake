@@ -18,6 +18,11 @@ if(NOT CMAKE_BUILD_TYPE)
   set(SWELL_OPTIMIZE_NOT -O0)
 endif()
 
+if(SWELL_SANITIZE)
+  add_compile_options(-fsanitize=${SWELL_SANITIZE} -g1 -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${SWELL_SANITIZE})
+endif()
+
 # Messages name source files from the project's root. ccache hands the compiler relative paths.
 file(RELATIVE_PATH relative_root ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
 string(REGEX REPLACE "/$" "" relative_root "${relative_root}")

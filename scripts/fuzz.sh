@@ -13,7 +13,7 @@ scripts/install-deps.sh fuzz
 compiler=(clang++-22 -std=c++20 -O1 -w -gline-tables-only -fno-sanitize-recover=all)
 sources=(tests/fuzz/{readers,libfuzzer/entry}.cpp tools/swell/launch_file.cpp kernels/{gemm_,}settings.cpp
   src/formats/{safetensors*,packed_*,parts,pack,views,array,names}.cpp src/backend/llvm/code_object.cpp
-  src/runtime/{disk_cache,tuning_file}.cpp src/support/sizes.cpp)
+  src/runtime/{disk_cache,tuning_file}.cpp src/support/{sizes,spelling}.cpp)
 objects=()
 mkdir -p "$build/fuzz"
 for source in "${sources[@]}"; do
