@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <cstring>
 #include <set>
 
 #include "backend/llvm/toolchain.h"
@@ -29,13 +30,15 @@ class Random : public testing::TestWithParam<std::string> {
     ASSERT_EQ(simplest.kind, Verdict::Kind::same) << simplest.message;
   }
 
-  /// Only the first fault of each kind is shrunk.
+  /// Only the first fault of each kind is shrunk, and none that would take a minute for each attempt.
   void report(std::int64_t seed, const std::string& message) {
     ADD_FAILURE() << "seed " << seed << ": " << message;
     const bool is_new = gists_.insert(gist_of(message)).second;
+    const bool shrinks = is_new && message != Worker::kEndless;
     const Choices choices =
-        search_.shrink(search_.choices_of(seed), message, is_new ? setting("SWELL_RANDOM_SHRINK", 600) : 0);
-    if (is_new) fmt::print("{}{}\n", search_.describe(choices), search_.run(choices).message);
+        search_.shrink(search_.choices_of(seed), message, shrinks ? setting("SWELL_RANDOM_SHRINK", 600) : 0);
+    if (is_new)
+      fmt::print("{}{}\n", search_.describe(choices), shrinks ? search_.run(choices).message : message);
     fmt::print("SWELL_RANDOM_REPLAY={} build/bin/test_random --gtest_filter='*/{}'\n", to_string(choices),
                device_label({GetParam(), 0}));
     std::fflush(stdout);
@@ -51,8 +54,11 @@ INSTANTIATE_TEST_SUITE_P(, Random,
 
 TEST_P(Random, CasesAgreeWithCpu) {
   if (const char* replay = std::getenv("SWELL_RANDOM_REPLAY")) {
-    fmt::print("{}", search_.describe(parse_choices(replay)));
-    const Verdict verdict = search_.run(parse_choices(replay));
+    const bool is_seed = *replay != '\0' && std::strchr(replay, '=') == nullptr;
+    const Choices choices = is_seed ? search_.choices_of(std::stoll(replay)) : parse_choices(replay);
+    fmt::print("{}", search_.describe(choices));
+    std::fflush(stdout);
+    const Verdict verdict = search_.run(choices);
     EXPECT_EQ(verdict.kind, Verdict::Kind::same) << verdict.message;
     return;
   }

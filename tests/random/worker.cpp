@@ -47,8 +47,7 @@ Verdict Worker::ask(const std::string& request) {
   }
   const int status = stop();
   if (!WIFSIGNALED(status)) return {Verdict::Kind::fault, "it exited"};
-  if (WTERMSIG(status) == SIGPROF || WTERMSIG(status) == SIGALRM)
-    return {Verdict::Kind::fault, "it did not end"};
+  if (WTERMSIG(status) == SIGPROF || WTERMSIG(status) == SIGALRM) return {Verdict::Kind::fault, kEndless};
   return {Verdict::Kind::fault, std::string("it crashed: ") + strsignal(WTERMSIG(status))};
 }
 

@@ -17,6 +17,9 @@ class Worker {
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
+  /// The message for an answer that took longer.
+  static constexpr const char* kEndless = "it did not end";
+
   Verdict ask(const std::string& request);
 
  private:
