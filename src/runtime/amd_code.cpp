@@ -29,6 +29,9 @@ void compile_directly(Code& code, const lang::Directives& schedule, const target
 
 void compile_with_llvm(Code& code, const lang::Directives& schedule, const target::Target& chip) {
   code.thread = backend::to_thread_ir(code.distributed, schedule, chip);
+  // LLVM can take minutes to find that out.
+  code.overflow = carried_overflow(code.thread, chip);
+  if (!code.overflow.empty()) return;
   backend::logged("llvm_back_end", nullptr,
                   [&] { code.compile_llvm(backend::llvm::print(code.thread, chip)); });
 }

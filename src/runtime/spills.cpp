@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/walk.h"
 #include "support/error.h"
 
 namespace swell::runtime {
@@ -32,6 +33,22 @@ bool spills(const Code& program) {
   if (!program.code_object) return !program.overflow.empty();
   const amdgpu::KernelInfo& kernel = program.code_object->kernel();
   return kernel.spilled_vgprs > 0 || kernel.scratch_bytes > 0;
+}
+
+std::string carried_overflow(const ir::Function& thread, const target::Target& chip) {
+  // What all lanes agree on may be in these.
+  constexpr int kScalarRegisters = 104;
+  std::int64_t most = 0;
+  ir::walk(thread.body, [&](const ir::Op& op) {
+    if (op.code != ir::Opcode::loop) return;
+    std::int64_t bytes = 0;
+    for (const ir::ValueId value : op.results)
+      bytes += thread.type(value).width * byte_size(thread.type(value).element);
+    most = std::max(most, bytes / 4);
+  });
+  if (most <= chip.max_registers_per_thread + kScalarRegisters) return "";
+  return fmt::format("a loop carries {} registers from step to step, and a lane has {}", most,
+                     chip.max_registers_per_thread);
 }
 
 void refuse_spills(const Program& program, Schedule schedule,

@@ -190,6 +190,14 @@ TEST_P(AmdSchedules, WaitForACopyThatMoreFollowThanTheCounterHolds) {
   EXPECT_TRUE(same_bits(c, product_of(a, b)));
 }
 
+TEST_P(AmdSchedules, ThatCarryMoreThanALaneHoldsAreRefusedWithoutAskingLlvm) {
+  const Schedule schedule =
+      Schedule().tile({{M, 64}, {N, 64}, {K, 256}}).waves({{M, 1}}).stage({"a", "b"}, {Memory::registers, 3});
+  const CompileOptions options = {"gfx950", {{M, 64}, {N, 64}, {K, 4096}}};
+  EXPECT_THAT(error_of([&] { compile(matmul(), schedule, options); }),
+              HasSubstr(backend() == "llvm" ? "registers from step to step" : "are live at once"));
+}
+
 TEST_P(AmdSchedules, ThatCannotBeMadeRightAreRefused) {
   const auto refusal = [](const Schedule& schedule) {
     return error_of([&] { compile(matmul(), schedule, {"gfx950", {{M, 128}, {N, 128}, {K, 512}}}); });
