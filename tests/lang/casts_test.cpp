@@ -108,6 +108,20 @@ TEST_P(Casts, KeepTheSignOfAProductThatIsZero) {
   }
 }
 
+TEST_P(Casts, LeaveADivisorItsOwnValue) {
+  const Numbers x = integers(f32, {77}, 1), y = integers(f32, {77}, 2, 1, 9);
+  Array quotient = poisoned(bf16, {77});
+  KernelBuilder kernel("quotient");
+  const Tile above = cast(read(kernel.input("x", f32, {N})), bf16);
+  write(kernel.output("quotient", bf16, {N}), above / cast(read(kernel.input("y", f32, {N})), bf16));
+  const CompiledKernel compiled =
+      run(kernel.finish(), Schedule().tile({{N, 64}}), {{"x", x}, {"y", y}, {"quotient", quotient}});
+  EXPECT_TRUE(same_bits(quotient, tabulate(bf16, {77}, [&](int n) { return x(n) / y(n); })));
+  // The simulator does not read the PTX, in which the dividend once stood for both.
+  if (!on_simulator()) return;
+  EXPECT_EQ(count_in_ptx(compiled, "cvt.f32.bf16"), count_in_ptx(compiled, "div.rn.f32"));
+}
+
 TEST_P(Casts, BitcastsKeepEveryBit) {
   const std::vector<std::pair<Scalar, Scalar>> pairs = {{f32, u32},  {i32, f32},         {bf16, f16},
                                                         {u16, bf16}, {f16, Scalar::i16}, {u8, Scalar::e4m3}};

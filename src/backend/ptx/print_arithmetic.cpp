@@ -157,7 +157,7 @@ class ArithmeticPrinter {
     if (to == Scalar::e4m3) {
       out_.line("mov.b32 {}, {}", out_.narrowed[op_.result()] = out_.temporary(32), value);
       out_.line("cvt.rn.satfinite.e4m3x2.f32 {}, 0f00000000, {}", name, value);
-    } else if (to == Scalar::f32 && out_.widened.contains(op_.operands.front())) {
+    } else if (to == Scalar::f32 && value == operand(0) && out_.widened.contains(op_.operands.front())) {
       out_.line("mov.b32 {}, {}", name, out_.widened.at(op_.operands.front()));
     } else if (to == Scalar::bf16 && from == Scalar::f32 && type_.width == 1) {
       // The instruction for pairs has four times the throughput.
