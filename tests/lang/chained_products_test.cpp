@@ -140,5 +140,11 @@ TEST(ChainedProductSchedules, AreRefusedWhereTheyCannotWork) {
       refused([] { compiled_for("sm_90a", chain(), tiles(4).mirror(M).cluster(M, 2)); }, {"no clusters"}));
 }
 
+TEST(ChainedProductsInPtx, CopyAnOperandThatNoStepChangesInEachStep) {
+  // Only a staged x is read from shared memory. ptxas may overwrite registers that a loop merely reads.
+  EXPECT_EQ(count_in_ptx(compiled_for("sm_90a", chain(), deferred(4)), "%ctaid.z"), 0);
+  EXPECT_GT(count_in_ptx(compiled_for("sm_90a", chain(), tiles(4)), "%ctaid.z"), 0);
+}
+
 }  // namespace
 }  // namespace swell::test

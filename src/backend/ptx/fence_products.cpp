@@ -30,6 +30,26 @@ ir::ValueSet reuse_spent_sums(const ir::Function& function, ir::Block& block) {
   return spent;
 }
 
+/// Has each loop copy anew the register operands that it does not change. ptxas 13.0 was seen to take such
+/// registers for free once a step's product had ended, and to overwrite them.
+void renew_invariant_operands(ir::Function& function) {
+  ir::for_each_block(function.body, [&](ir::Block& body, const ir::Op* owner) {
+    if (owner == nullptr || owner->code != Opcode::loop) return;
+    ir::ValueSet inside(body.arguments.begin(), body.arguments.end()), operands;
+    ir::walk(body, [&](ir::Op& op) {
+      inside.insert(op.results.begin(), op.results.end());
+      for (const ir::Block& region : op.regions)
+        inside.insert(region.arguments.begin(), region.arguments.end());
+      if (op.code == Opcode::wgmma) operands.insert(op.operands.begin() + 1, op.operands.end());
+    });
+    ir::walk(body, [&](ir::Op& op) {
+      if (op.code == Opcode::pin && op.indices.empty() && operands.contains(op.result()) &&
+          !inside.contains(op.operands.front()))
+        op.indices = {function.symbol(body.arguments.front())};
+    });
+  });
+}
+
 }  // namespace
 
 void fence_products(ir::Function& function) {
@@ -68,6 +88,7 @@ void fence_products(ir::Function& function) {
       builder.add(std::move(op));
     }
   });
+  renew_invariant_operands(function);
 }
 
 }  // namespace swell::backend::ptx

@@ -41,7 +41,7 @@ class EffectPrinter {
                   out_.reg(op_.operands.front()), number());
         break;
       case Opcode::elect: out_.line("elect.sync _|{}, -1", out_.reg(op_.result())); break;
-      case Opcode::pin: out_.move(op_.results, op_.operands); break;
+      case Opcode::pin: pin(); break;
       case Opcode::warp_sync: out_.line("bar.warp.sync -1"); break;
       case Opcode::barrier: barrier(); break;
       case Opcode::cluster_barrier: cluster_barrier(); break;
@@ -86,6 +86,17 @@ class EffectPrinter {
     out_.line("add.s32 {}, {}, {}", mapped, out_.index(address), kArena);
     out_.line("{0}mapa.shared::cluster.u32 {1}, {1}, {2}", when_, mapped, out_.index(rank));
     return mapped;
+  }
+
+  /// With a loop's counter, it adds a zero that ptxas can neither fold nor move out of the loop.
+  void pin() {
+    if (op_.indices.empty()) return out_.move(op_.results, op_.operands);
+    const std::string zero = out_.temporary(32);
+    out_.line("mov.u32 {}, %ctaid.z", zero);
+    out_.line("and.b32 {0}, {0}, {1}", zero, out_.index(op_.indices.front()));
+    const std::vector<std::string> from = out_.registers(op_.operands.front());
+    for (std::size_t i = 0; i < from.size(); ++i)
+      out_.line("xor.b32 {}, {}, {}", out_.registers(op_.result())[i], from[i], zero);
   }
 
   void barrier() {
