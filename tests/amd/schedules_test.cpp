@@ -9,6 +9,7 @@
 #include "common/matrices.h"
 #include "common/numbers.h"
 #include "gated.h"
+#include "gemm_kernel.h"
 #include "runtime/executor.h"
 #include "swell/gemm.h"
 
@@ -188,6 +189,23 @@ TEST_P(AmdSchedules, WaitForACopyThatMoreFollowThanTheCounterHolds) {
       Schedule().tile({{M, 16}, {N, 128}, {K, 128}}).waves({{M, 1}}).stage({"a", "b"}, {.ahead = 3});
   run(matmul(), schedule, {{"a", a}, {"b", b}, {"c", c}});
   EXPECT_TRUE(same_bits(c, product_of(a, b)));
+}
+
+TEST_P(AmdSchedules, GiveAProductOfSixteenPassesAllItsWaitStates) {
+  const Array a = integers(Scalar::e4m3, {8, 8}, 1), b = integers(Scalar::e4m3, {8, 8}, 2);
+  const Array factor = vector_of(f32, {1}), c = poisoned(f32, {8, 8});
+  const PackedMatrix weights =
+      wrap({.format = Format::e4m3, .scaling = Scaling::tensor}, 8, 8, b.view(), factor.view());
+  const Schedule schedule =
+      Schedule().tile({{M, 32}, {N, 64}, {K, 256}}).waves({{M, 1}}).instruction(32).stage({"a", "b"});
+  const std::string text = run(kernels::gemm_kernel({Format::e4m3}, weights.packing(), f32), schedule,
+                               {{"a", a}, {"b", weights}, {"c", c}})
+                               .text(Form::assembly);
+  EXPECT_TRUE(same_bits(c, product_of(a, b)));
+  // LLVM is one short only if exactly 19 lie between, which no kernel can be sure to bring about.
+  if (backend() != "llvm") return;
+  ASSERT_THAT(text, HasSubstr("32x32x64_f8f6f4"));
+  EXPECT_THAT(text, testing::Not(testing::ContainsRegex("32x32x64_f8f6f4[^\n]*\n(\t[^s]|\ts_[^n]|[^\t])")));
 }
 
 TEST_P(AmdSchedules, ThatCarryMoreThanALaneHoldsAreRefusedWithoutAskingLlvm) {

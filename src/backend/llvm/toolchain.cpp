@@ -122,6 +122,20 @@ std::string pad_double_branches(const std::string& assembly) {
   return padded;
 }
 
+/// LLVM 22 looks back over only 19 wait states, and the result of a product of 16 passes needs 20. This gives
+/// each such product the one that may be missing. FP4 by FP4 takes 8 passes.
+std::string pad_long_products(const std::string& assembly) {
+  std::string padded;
+  std::istringstream lines(assembly);
+  for (std::string line; std::getline(lines, line);) {
+    padded += line + '\n';
+    if (line.starts_with("\tv_mfma") && line.find("32x32x64_f8f6f4") != std::string::npos &&
+        line.find("cbsz:4 blgp:4") == std::string::npos)
+      padded += "\ts_nop 0\n";
+  }
+  return padded;
+}
+
 /// Where two paths lead from a product to a use of its result, LLVM 22 counts the wait states of only one,
 /// which may be the longer. So products get all that they may need before the paths part.
 std::string settle_products(const std::string& assembly) {
@@ -147,9 +161,9 @@ std::string settle_products(const std::string& assembly) {
 }  // namespace
 
 Compiled compile(std::string_view ir, std::string_view chip, std::string_view passes) {
-  const std::string assembly = pad_double_branches(settle_products(
+  const std::string assembly = pad_double_branches(settle_products(pad_long_products(
       call("compile", llvm().generate, ir, checked_chip(chip).c_str(), std::string(passes).c_str())[0]
-          .bytes));
+          .bytes)));
   return {assemble(assembly, chip), assembly};
 }
 
