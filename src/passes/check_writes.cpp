@@ -1,5 +1,7 @@
 #include "passes/check_writes.h"
 
+#include <algorithm>
+
 #include "ir/walk.h"
 #include "support/error.h"
 
@@ -19,6 +21,9 @@ void check_block(const ir::Function& function, const ir::Block& block, const ir:
     if (op.code != Opcode::store) continue;
     const auto& access = op.get<ir::Access>();
     if (access.buffer == ir::kSharedMemory || access.is_volatile) continue;
+    // The size of 0 may have taken the workgroup's number out of the indices.
+    const std::vector<Expr>& shape = function.buffers[access.buffer].shape;
+    if (std::ranges::count(shape, Expr(0)) > 0) continue;
     fail_at(op.location,
             "the workgroups along {0} would all write the same elements of {1}; loop over {0} with iterate, "
             "make it "

@@ -105,6 +105,15 @@ TEST_P(Control, AnEmptyDimensionLeavesTheInitialValue) {
   }
 }
 
+TEST_P(Control, WritesToAnEmptyTensorDoNotRace) {
+  KernelBuilder kernel("empty");
+  const Tensor y = kernel.output("y", f32, {M, N});
+  // The size of 0 takes the workgroup out of the index.
+  write(y, zeros(f32, {M}), {.at = {{M, local_position(M) + origin(M) * size(N)}, {N, 0}}});
+  const Array nothing(f32, {64, 0});
+  EXPECT_NO_THROW(run(kernel.finish(), Schedule().tile({{M, 32}, {N, 8}}), {{"y", nothing}}));
+}
+
 TEST_P(Control, LoopsNestAndFollowEachOther) {
   const Numbers x = integers(i32, {7, 21, 44}, 3);
   KernelBuilder kernel("nested");
