@@ -99,6 +99,10 @@ Array small_numbers(Scalar type, const Shape& shape, std::uint32_t seed) {
   return integers(type, shape, seed, is_float(type) || is_signed_integer(type) ? -7 : 0, 7);
 }
 
+bool is_row_major(const Packing& packing) {
+  return packing.layout == DataLayout::row_major && packing.scale_layout == ScaleLayout::row_major;
+}
+
 Stored as_input(const std::string& dims, const Array& array) { return {dims, array.shape(), {array}}; }
 
 Stored as_input(const std::string& dims, const PackedMatrix& matrix) {

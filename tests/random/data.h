@@ -30,6 +30,9 @@ PackedMatrix random_matrix(const Packing& packing, const Shape& shape, std::uint
 /// Small integers, signed if the type is.
 Array small_numbers(Scalar type, const Shape& shape, std::uint32_t seed);
 
+/// Whether the data and the scales both are.
+bool is_row_major(const Packing& packing);
+
 Stored as_input(const std::string& dims, const Array& array);
 Stored as_input(const std::string& dims, const PackedMatrix& matrix);
 Stored as_output(const std::string& dims, const Array& start);

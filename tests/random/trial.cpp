@@ -1,4 +1,4 @@
-#include "trial.h"
+#include "data.h"
 
 #include <fmt/format.h>
 
@@ -48,7 +48,7 @@ Trial placed_at_random(Dice& dice, Trial trial) {
   for (auto& [name, tensor] : trial.tensors) {
     const Dice::Part part(dice, name);
     // The parts of other layouts depend on each other, so none may repeat a row.
-    const bool is_plain = tensor.packing.value_or(Packing()).layout == DataLayout::row_major;
+    const bool is_plain = is_row_major(tensor.packing.value_or(Packing()));
     for (const Array& array : tensor.parts) {
       tensor.placements.push_back(
           random_placement(dice, array, dice.one_in(share), is_plain && !tensor.is_output));

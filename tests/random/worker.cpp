@@ -17,6 +17,8 @@ namespace {
 
 /// For a child that waits for ever without using the processor.
 constexpr int kMostWallSeconds = 500;
+/// Stands where a reply otherwise has its kind.
+constexpr char kThrown = '!';
 
 void send_text(int socket, const std::string& text) {
   send(socket, text.c_str(), text.size() + 1, MSG_NOSIGNAL);
@@ -41,9 +43,10 @@ Verdict Worker::ask(const std::string& request) {
   if (child_ == 0) start();
   send_text(socket_, request);
   if (const std::optional<std::string> reply = receive_text(socket_)) {
-    const auto kind = static_cast<Verdict::Kind>(reply->front() - '0');
-    if (kind == Verdict::Kind::fault) stop();
-    return {kind, reply->substr(1)};
+    if (reply->front() != kThrown)
+      return {static_cast<Verdict::Kind>(reply->front() - '0'), reply->substr(1)};
+    stop();
+    return {Verdict::Kind::fault, reply->substr(1)};
   }
   const int status = stop();
   if (!WIFSIGNALED(status)) return {Verdict::Kind::fault, "it exited"};
@@ -70,14 +73,15 @@ void Worker::serve() const {
     const itimerval limit = {{}, {microseconds / 1000000, microseconds % 1000000}};
     setitimer(ITIMER_PROF, &limit, nullptr);
     alarm(kMostWallSeconds);
-    Verdict verdict;
+    std::string reply;
     try {
-      verdict = answer_(*request);
+      const Verdict verdict = answer_(*request);
+      reply = std::to_string(static_cast<int>(verdict.kind)) + verdict.message;
     } catch (const std::exception& error) {
-      verdict = {Verdict::Kind::fault, error.what()};
+      reply = kThrown + std::string(error.what());
     }
     alarm(0);
-    send_text(socket_, std::to_string(static_cast<int>(verdict.kind)) + verdict.message);
+    send_text(socket_, reply);
   }
   _exit(0);
 }

@@ -4,7 +4,7 @@
 
 namespace swell::test {
 
-/// Answers requests in a child process, so that a crash or an endless loop is a verdict too. After a fault
+/// Answers requests in a child process, so that a crash or an endless loop is a verdict too. After an error
 /// the next request gets a new child, since a GPU's errors last as long as their process. The parent must not
 /// have opened a GPU.
 class Worker {
