@@ -40,6 +40,25 @@ TEST_P(Fp8Products, AreRightWhereverTheirOperandsLie) {
   }
 }
 
+TEST_P(Fp8Products, OfPiecesThatGetTheSameArithmeticHaveRegistersOfTheirOwn) {
+  const Array a = integers(kE4m3, {64, 64}, 6, -5, 5), b = integers(kE4m3, {48, 64}, 7, -5, 5);
+  KernelBuilder kernel("pieces");
+  const Tile start = broadcast(read(kernel.input("start", f32, {})), {M, N});
+  write(kernel.output("c", f32, {M, N}),
+        mma(read(kernel.input("a", kE4m3, {M, K})), read(kernel.input("b", kE4m3, {N, K})), start));
+  const Array one = Array::from_doubles(f32, {}, std::vector{1.0}), c = poisoned(f32, {64, 48});
+  const CompiledKernel compiled =
+      run(kernel.finish(), Schedule().tile({{M, 64}, {N, 48}}).waves({{M, 4}}).divide(N, 2),
+          {{"a", a}, {"b", b}, {"start", one}, {"c", c}});
+  const Numbers product = product_of(a, b);
+  EXPECT_TRUE(same_bits(c, tabulate(f32, {64, 48}, [&](int m, int n) { return product(m, n) + 1; })));
+  if (on_cpu()) return;
+  // ptxas could otherwise take one piece's sum for the other's, which no simulator would see.
+  const std::string ptx = compiled.text(Form::assembly), product_start = "e4m3.e4m3 {";
+  const auto sums_at = [&](std::size_t at) { return ptx.substr(at, ptx.find('}', at) - at); };
+  EXPECT_NE(sums_at(ptx.find(product_start)), sums_at(ptx.rfind(product_start)));
+}
+
 TEST_P(Fp8Products, KeepNansAndInfinities) {
   Array a = integers(kE5m2, {64, 32}, 4, 1, 3), b = integers(kE4m3, {8, 32}, 5, 1, 3);
   set_bits(a, 5, 0xFC);

@@ -11,6 +11,19 @@ namespace {
 
 using ir::Opcode;
 
+/// Whether a sum is only added to values that the loop carries, which differ from those of any other sum.
+/// Given the same arithmetic on two sums in the same registers, ptxas 13.0 was seen to keep only one of them.
+bool is_only_accumulated(const ir::Block& block, ir::ValueId sum) {
+  if (block.arguments.empty()) return false;
+  const ir::ValueSet carried = ir::dependents(block, {block.arguments.begin() + 1, block.arguments.end()});
+  const ir::ValueSet made_of_it = ir::dependents(block, {sum});
+  return std::ranges::all_of(block.ops, [&](const ir::Op& op) {
+    if (!ir::uses_any(op, made_of_it)) return true;
+    if (op.code == Opcode::multiply_add) return carried.contains(op.operands.back());
+    return op.code == Opcode::extract || op.code == Opcode::pack || op.code == Opcode::yield;
+  });
+}
+
 /// Has a product that overwrites its accumulator take the registers of the sum before, if nothing needs that
 /// any more. Given others, ptxas starts it early, and spills to hold both. Gives those sums.
 ir::ValueSet reuse_spent_sums(const ir::Function& function, ir::Block& block) {
@@ -22,7 +35,8 @@ ir::ValueSet reuse_spent_sums(const ir::Function& function, ir::Block& block) {
     // An earlier use shows that it has been waited for.
     if (op->get<ir::Wgmma>().overwrites && last != ir::kNoValue &&
         function.type(last) == function.type(op->result()) &&
-        std::any_of(block.ops.begin(), op, needs_last) && std::none_of(op, block.ops.end(), needs_last)) {
+        std::any_of(block.ops.begin(), op, needs_last) && std::none_of(op, block.ops.end(), needs_last) &&
+        is_only_accumulated(block, last)) {
       spent.insert(op->operands.front() = last);
     }
     last = op->result();
