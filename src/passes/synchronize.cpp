@@ -63,7 +63,8 @@ class BlockOrder {
       if (block.ops[position_].code != Opcode::yield) order(block.ops[position_]);
     }
     carried_on_ = flight_to_carry();
-    if (!carried_on_) wait_for(flights_.size());
+    // Even with nothing to wait for, a slot that the last operation read is still to be released.
+    wait_for(carried_on_ ? 0 : flights_.size());
     if (!block.ops.empty() && block.ops.back().code == Opcode::yield) ops_.push_back(block.ops.back());
   }
 

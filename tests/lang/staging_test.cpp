@@ -98,6 +98,23 @@ TEST_P(Stages, LeaveTheRegistersOfAnOverlappingProductAlone) {
   }
 }
 
+TEST_P(Stages, ReleaseASlotThatIsReadAfterAnOverlappingProduct) {
+  const Array a = integers(bf16, {8, 96}, 1), b = integers(bf16, {16, 96}, 2), x = integers(i32, {8, 16}, 3);
+  KernelBuilder kernel("late");
+  const Tensor left = kernel.input("a", bf16, {M, K}), right = kernel.input("b", bf16, {N, K});
+  const Tensor late = kernel.input("x", i32, {M, N});
+  const Tiles results = iterate(K, {zeros(f32, {M, N}), zeros(i32, {M, N})}, [&](const Tiles& carried) {
+    return Tiles{mma(read(left), read(right), carried[0]), read(late)};
+  });
+  write(kernel.output("c", f32, {M, N}), results[0]);
+  write(kernel.output("y", i32, {M, N}), results[1]);
+  Array c = poisoned(f32, {8, 16}), y = poisoned(i32, {8, 16});
+  run(kernel.finish(), Schedule().tile({{M, 64}, {N, 16}, {K, kStep}}).stage({"x"}).overlap_products(),
+      {{"a", a}, {"b", b}, {"x", x}, {"c", c}, {"y", y}});
+  EXPECT_TRUE(same_bits(c, product_of(a, b)));
+  EXPECT_TRUE(same_bits(y, x));
+}
+
 TEST_P(Stages, WithProductsCutIntoPieces) {
   for (const bool overlap : {false, true})
     check(Schedule()
