@@ -140,6 +140,20 @@ TEST(ChainedProductSchedules, AreRefusedWhereTheyCannotWork) {
       refused([] { compiled_for("sm_90a", chain(), tiles(4).mirror(M).cluster(M, 2)); }, {"no clusters"}));
 }
 
+TEST_P(ChainedProducts, TakeAnUnchangingOperandInAWhileLoop) {
+  const Array a = integers(bf16, {64, 16}, 1), b = integers(bf16, {16, 16}, 2), c = poisoned(f32, {64, 16});
+  const Array steps = Array::from_doubles(i32, {}, std::vector{2.0});
+  KernelBuilder kernel("twice");
+  const Tile left = read(kernel.input("a", bf16, {M, K})), right = read(kernel.input("b", bf16, {N, K}));
+  const Tiles results =
+      repeat_while([](const Tiles& carried) { return carried[1] > 0; },
+                   {zeros(f32, {M, N}), read(kernel.input("steps", i32, {}))},
+                   [&](const Tiles& carried) { return Tiles{mma(left, right, carried[0]), carried[1] - 1}; });
+  write(kernel.output("c", f32, {M, N}), results[0] * 0.5);
+  run(kernel.finish(), Schedule().waves({{M, 4}}), {{"a", a}, {"b", b}, {"steps", steps}, {"c", c}});
+  EXPECT_TRUE(same_bits(c, product_of(a, b)));
+}
+
 TEST(ChainedProductsInPtx, CopyAnOperandThatNoStepChangesInEachStep) {
   // Only a staged x is read from shared memory. ptxas may overwrite registers that a loop merely reads.
   EXPECT_EQ(count_in_ptx(compiled_for("sm_90a", chain(), deferred(4)), "%ctaid.z"), 0);

@@ -91,9 +91,11 @@ class EffectPrinter {
   /// With a loop's counter, it adds a zero that ptxas can neither fold nor move out of the loop.
   void pin() {
     if (op_.indices.empty()) return out_.move(op_.results, op_.operands);
-    const std::string zero = out_.temporary(32);
+    const ir::ValueId counter = *op_.indices.front().as_symbol();
+    const std::string zero = out_.temporary(32), step = out_.temporary(32);
+    out_.line("cvt.u32.u{} {}, {}", 8 * byte_size(out_.type(counter).element), step, out_.reg(counter));
     out_.line("mov.u32 {}, %ctaid.z", zero);
-    out_.line("and.b32 {0}, {0}, {1}", zero, out_.index(op_.indices.front()));
+    out_.line("and.b32 {0}, {0}, {1}", zero, step);
     const std::vector<std::string> from = out_.registers(op_.operands.front());
     for (std::size_t i = 0; i < from.size(); ++i)
       out_.line("xor.b32 {}, {}, {}", out_.registers(op_.result())[i], from[i], zero);
