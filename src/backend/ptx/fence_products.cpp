@@ -49,6 +49,9 @@ ir::ValueSet reuse_spent_sums(const ir::Function& function, ir::Block& block) {
 void renew_invariant_operands(ir::Function& function) {
   ir::for_each_block(function.body, [&](ir::Block& body, const ir::Op* owner) {
     if (owner == nullptr || owner->code != Opcode::loop) return;
+    // The counter of a loop of at most one step is a constant.
+    const Expr counter = function.symbol(body.arguments.front());
+    if (counter.is_constant()) return;
     ir::ValueSet inside(body.arguments.begin(), body.arguments.end()), operands;
     ir::walk(body, [&](ir::Op& op) {
       inside.insert(op.results.begin(), op.results.end());
@@ -59,7 +62,7 @@ void renew_invariant_operands(ir::Function& function) {
     ir::walk(body, [&](ir::Op& op) {
       if (op.code == Opcode::pin && op.indices.empty() && operands.contains(op.result()) &&
           !inside.contains(op.operands.front()))
-        op.indices = {function.symbol(body.arguments.front())};
+        op.indices = {counter};
     });
   });
 }
