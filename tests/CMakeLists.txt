@@ -46,6 +46,11 @@ target_sources(test_work PRIVATE ${counted})
 set_source_files_properties(${counted}
   PROPERTIES COMPILE_OPTIONS -fsanitize-coverage=trace-pc SKIP_PRECOMPILE_HEADERS ON)
 
+include(${PROJECT_SOURCE_DIR}/cmake/manual_examples.cmake)
+target_include_directories(test_examples SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/manual)
+set_source_files_properties(examples/manual_test.cpp
+  PROPERTIES COMPILE_DEFINITIONS SWELL_MANUAL_EXAMPLES=${SWELL_MANUAL_EXAMPLES} SKIP_PRECOMPILE_HEADERS ON)
+
 add_dependencies(test_emulator swell_program)
 if(TARGET test_cli)
   add_dependencies(test_cli swell_program)

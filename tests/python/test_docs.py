@@ -1,7 +1,9 @@
 import re
+import shlex
+import subprocess
 
 import pytest
-from common import ROOT
+from common import BUILD, ROOT
 
 
 @pytest.mark.parametrize(
@@ -24,3 +26,18 @@ def test_the_examples_run(page):
     names = {}
     for block in blocks:
         exec(compile(block, page, "exec"), names)
+
+
+@pytest.mark.parametrize("page", ["command-line.md", "debugging.md", "direct-back-end.md"])
+def test_the_commands_run(page, tmp_path):
+    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
+    commands = [shlex.split(line) for block in blocks for line in block.splitlines()]
+    assert commands
+    for program, *arguments in commands:
+        done = subprocess.run(
+            [BUILD / "bin" / program, *arguments], cwd=tmp_path, capture_output=True, text=True
+        )
+        if "LLVM component" in done.stderr:
+            pytest.skip("this build has no LLVM component")
+        assert done.returncode == 0, done.stderr
+        assert (tmp_path / arguments[-1]).stat().st_size if "-o" in arguments else done.stdout

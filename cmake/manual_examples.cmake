@@ -1,0 +1,17 @@
+# Writes the n-th C++ block of docs/PAGE.md to manual/PAGE_n.inc, for the tests to include. SWELL_MANUAL_EXAMPLES counts them.
+
+set(SWELL_MANUAL_EXAMPLES 0)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+foreach(page IN LISTS pages)
+  get_filename_component(name ${page} NAME_WE)
+  file(READ ${page} text)
+  set(number 0)
+  while(text MATCHES "```cpp\n([^`]*)```(.*)")
+    set(block "${CMAKE_MATCH_1}")
+    set(text "${CMAKE_MATCH_2}")
+    math(EXPR number "${number} + 1")
+    math(EXPR SWELL_MANUAL_EXAMPLES "${SWELL_MANUAL_EXAMPLES} + 1")
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/manual/${name}_${number}.inc CONTENT "@block@" @ONLY)
+  endwhile()
+endforeach()
