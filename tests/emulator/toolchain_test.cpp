@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <csignal>
+#include <thread>
 
 #include "common/errors.h"
 #include "harness.h"
@@ -92,6 +94,16 @@ TEST_F(Toolchain, WhatLlvmRefusesIsAnErrorAndTheProcessGoesOn) {
 TEST_F(Toolchain, ThreadsThatCompileAtOnceGetTheSameBytes) {
   const std::string expected = compile(kKernel, "gfx950").code_object;
   parallel_for(16, [&](std::int64_t) { EXPECT_EQ(compile(kKernel, "gfx950").code_object, expected); });
+}
+
+TEST_F(Toolchain, LeavesAThreadItsOwnStackForSignals) {
+  std::jthread([] {
+    stack_t before{}, after{};
+    sigaltstack(nullptr, &before);
+    compile(kKernel, "gfx950");
+    sigaltstack(nullptr, &after);
+    EXPECT_EQ(after.ss_sp, before.ss_sp);
+  }).join();
 }
 
 TEST_F(Toolchain, ADamagedCodeObjectIsReadOrRefused) {

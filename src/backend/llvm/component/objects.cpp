@@ -24,8 +24,10 @@
 #include <llvm/Support/Signals.h>
 #include <llvm/Support/SourceMgr.h>
 
+#include <csignal>
 #include <cstdio>
 #include <mutex>
+#include <vector>
 
 #include "common.h"
 
@@ -130,11 +132,30 @@ struct TemporaryFile {
   ~TemporaryFile() { std::remove(path.c_str()); }
 };
 
+/// LLVM gives a thread a stack for signals, for good, unless it finds a large one. This lends it one.
+class SignalStack {
+ public:
+  SignalStack() {
+    const stack_t lent = {.ss_sp = bytes_.data(), .ss_flags = 0, .ss_size = bytes_.size()};
+    is_lent_ = sigaltstack(&lent, &own_) == 0;
+  }
+  SignalStack(const SignalStack&) = delete;
+  ~SignalStack() {
+    if (is_lent_) sigaltstack(&own_, nullptr);
+  }
+
+ private:
+  std::vector<char> bytes_ = std::vector<char>(256 << 10);
+  stack_t own_{};
+  bool is_lent_ = false;
+};
+
 bool link(SwellLlvmBytes object, const SwellLlvmSink* sink) {
   return guarded(sink, [&](const llvm::Target&) {
     TemporaryFile input(view(object)), output("");
     static std::mutex lld_has_global_state;
     const std::scoped_lock lock(lld_has_global_state);
+    const SignalStack stack;
     std::string errors;
     llvm::raw_string_ostream stream(errors);
     const lld::Result result = lld::lldMain(
