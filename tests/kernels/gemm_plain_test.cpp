@@ -50,6 +50,21 @@ TEST(PlainGemmChoices, ShortenTheCopiesOfTheBatchWhereAllSizesComeAtLaunch) {
   EXPECT_THAT(text, testing::Not(HasSubstr("copy_in b box=16x64")));
 }
 
+TEST(PlainGemmChoices, SpillNothingInARaggedLastStep) {
+  const Array data(Scalar::e4m3, {5760, 2880}), scales(f32, {23, 4096}), squares(f32, {45, 23}),
+      c(bf16, {4096, 5760});
+  const TensorView a(
+      {4096, 2880},
+      {{data.view().data, Scalar::e4m3, {4096, 2880}}, {scales.view().data, f32, {4096, 23}, {1, 4096}}},
+      Packing{.format = Format::e4m3, .scaling = Scaling::row_block128});
+  const TensorView b({5760, 2880}, {data.view(), squares.view()},
+                     Packing{.format = Format::e4m3, .scaling = Scaling::block128});
+  const Explanation explanation = Gemm(Device::open("sim:sm_90a")).variant(a, b, c).explain();
+  EXPECT_THAT(explanation.schedule, HasSubstr("divide("));
+  if (!explanation.spill_bytes) GTEST_SKIP() << "there is no ptxas";
+  EXPECT_EQ(explanation.spill_bytes, 0);
+}
+
 TEST(PlainGemmChoices, FillTheChipAndShareWeights) {
   const auto schedule = [](std::int64_t m, std::int64_t n) {
     const Explanation explanation = compile_gemm("sm_90a", {}, {{M, m}, {N, n}, {K, 4096}}).explain();

@@ -11,17 +11,32 @@ namespace {
 
 using ir::Opcode;
 
-/// Whether a sum is only added to values that the loop carries, which differ from those of any other sum.
-/// Given the same arithmetic on two sums in the same registers, ptxas 13.0 was seen to keep only one of them.
+/// Whether a loop in the block gives `value` for one use alone.
+bool is_left_by_loop(const ir::Block& block, ir::ValueId value) {
+  const auto source = std::ranges::find_if(
+      block.ops, [&](const ir::Op& op) { return std::ranges::count(op.results, value) != 0; });
+  return source != block.ops.end() && source->code == Opcode::loop && ir::count_uses(block, value) == 1;
+}
+
+/// Whether a sum is only added to values that a loop carries or has left, which differ from those of any
+/// other sum. Given the same arithmetic on two sums in the same registers, ptxas 13.0 was seen to keep only
+/// one of them.
 bool is_only_accumulated(const ir::Block& block, ir::ValueId sum) {
-  if (block.arguments.empty()) return false;
-  const ir::ValueSet carried = ir::dependents(block, {block.arguments.begin() + 1, block.arguments.end()});
-  const ir::ValueSet made_of_it = ir::dependents(block, {sum});
-  return std::ranges::all_of(block.ops, [&](const ir::Op& op) {
-    if (!ir::uses_any(op, made_of_it)) return true;
-    if (op.code == Opcode::multiply_add) return carried.contains(op.operands.back());
-    return op.code == Opcode::extract || op.code == Opcode::pack || op.code == Opcode::yield;
-  });
+  const ir::ValueSet carried =
+      block.arguments.empty() ? ir::ValueSet()
+                              : ir::dependents(block, {block.arguments.begin() + 1, block.arguments.end()});
+  ir::ValueSet made_of_it = {sum};
+  for (const ir::Op& op : block.ops) {
+    if (!ir::uses_any(op, made_of_it)) continue;
+    const bool adds = op.code == Opcode::multiply_add;
+    // Whatever follows has an operand of its own.
+    if (adds && is_left_by_loop(block, op.operands.back())) continue;
+    if (adds ? !carried.contains(op.operands.back())
+             : op.code != Opcode::extract && op.code != Opcode::pack && op.code != Opcode::yield)
+      return false;
+    made_of_it.insert(op.results.begin(), op.results.end());
+  }
+  return true;
 }
 
 /// Has a product that overwrites its accumulator take the registers of the sum before, if nothing needs that
