@@ -60,6 +60,10 @@ endif()
 add_library(hip_double MODULE runtime/hip_double/hip_double.cpp)
 set_target_properties(hip_double PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_dependencies(test_runtime hip_double)
+if(SWELL_SANITIZE MATCHES undefined)
+  # As ROCm's library does, it declares its functions with types of its own.
+  target_compile_options(hip_double PRIVATE -fno-sanitize=function)
+endif()
 
 # Triton's kernels, as foreign code for the AMD emulator. They are compiled again only when their script changes.
 file(GLOB triton CONFIGURE_DEPENDS ${PROJECT_BINARY_DIR}/venv/lib/python*/site-packages/triton/__init__.py)

@@ -91,8 +91,7 @@ int launch(Handle /*function*/, unsigned grid, unsigned, unsigned, unsigned, uns
   return fake->launch_status;
 }
 
-int describe_pointer(unsigned count, const cuda::PointerAttribute* attributes, void** values,
-                     Address address) {
+int describe_pointer(unsigned count, cuda::PointerAttribute* attributes, void** values, Address address) {
   for (unsigned i = 0; i < count; ++i) {
     switch (attributes[i]) {
       case cuda::PointerAttribute::memory_type:
