@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "backend/ptx/print.h"
+#include "runtime/ptxas.h"
 #include "support/error.h"
 
 namespace swell::cuda {
@@ -29,6 +30,7 @@ Module compile_ptx(const Context& context, const std::string& name, const std::s
   const Status status = driver.load_module(&handle, ptx.c_str(), count, options.data(), values.data());
   if (status == kOutOfMemory) driver.check(status, fmt::format("load the kernel '{}'", name));
   if (status != 0) {
+    runtime::check_found_registers(errors.data());
     fault_at({}, "the NVIDIA driver could not load the kernel '{}': {}\n{}", name, driver.describe(status),
              std::string_view(errors.data()));
   }

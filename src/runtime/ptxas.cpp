@@ -92,6 +92,14 @@ std::optional<std::string> find_ptxas() {
 
 bool wants_line_info() { return is_switched_on("SWELL_LINE_INFO"); }
 
+void check_found_registers(std::string_view log) {
+  if (log.find("Register allocation failed") == std::string_view::npos) return;
+  fail(
+      "the kernel's products need more registers than each thread has; use a smaller tile, fewer waves or "
+      "fewer persistent workgroups\n{}",
+      log);
+}
+
 Assembled assemble(const std::string& ptxas, const std::string& ptx, const std::string& target) {
   const TemporaryFolder folder;
   const std::string input = folder.file("kernel.ptx");
@@ -103,6 +111,7 @@ Assembled assemble(const std::string& ptxas, const std::string& ptx, const std::
   if (!succeeds(command, log)) {
     if (read_file(log).empty())
       fail("{} ended with no message; it was stopped, or the disk of {} is full", ptxas, folder.file(""));
+    check_found_registers(read_file(log));
     fault_at({}, "{} refused the kernel (it must be of CUDA 12.0 or later):\n{}", ptxas, read_file(log));
   }
   return {read_file(output), read_file(log)};

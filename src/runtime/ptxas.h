@@ -25,6 +25,10 @@ struct Assembled {
 /// If ptxas refuses the text, the error holds its log.
 Assembled assemble(const std::string& ptxas, const std::string& ptx, const std::string& target);
 
+/// Refuses the schedule if that is why ptxas, or the driver's copy of it, gave up. Only it knows its exact
+/// needs.
+void check_found_registers(std::string_view log);
+
 /// What a log of ptxas, or of the driver's copy of it, says about the one kernel in it.
 struct AssemblerReport {
   std::optional<int> registers, spill_bytes;

@@ -118,6 +118,13 @@ TEST_F(Cuda, RefusedCodeBringsTheDriversLog) {
               HasSubstr("line 3: unknown symbol"));
 }
 
+TEST_F(Cuda, CodeThatFindsNoRegistersIsTheSchedulesFault) {
+  driver.load_status = 218;
+  driver.load_log = "ptxas fatal   : (C7600) Register allocation failed with register count of '64'.";
+  EXPECT_THAT(error_of([&] { workgroups_started(1); }),
+              testing::AllOf(HasSubstr("fewer waves"), HasSubstr("'64'")));
+}
+
 TEST_F(Cuda, AWarmLaunchNeitherLoadsNorAllocatesNorWaits) {
   const Device device = open();
   const DeviceTensor x = device.allocate(f32, {5, 8});

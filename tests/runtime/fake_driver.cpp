@@ -69,7 +69,7 @@ int load(Handle* loaded, const void* /*image*/, unsigned count, const cuda::JitO
          void** values) {
   ++fake->loads;
   const auto* log = std::find(options, options + count, cuda::JitOption::error_log);
-  std::ranges::copy(std::string_view("line 3: unknown symbol"), static_cast<char*>(values[log - options]));
+  std::ranges::copy(fake->load_log, static_cast<char*>(values[log - options]));
   *loaded = fake;
   return fake->load_status;
 }

@@ -29,6 +29,7 @@ struct FakeDriver {
 
   int version = 13000, major = 9, processors = 132;
   cuda::Status init_status = 0, load_status = 0, launch_status = 0;
+  std::string_view load_log = "line 3: unknown symbol";
   /// Where allocations are said to lie, and whether GPU 0 can reach another.
   int owner = 0;
   bool has_peer_access = false;
