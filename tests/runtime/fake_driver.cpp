@@ -65,8 +65,7 @@ int attribute(int* value, cuda::DeviceAttribute which, int /*device*/) {
   return give(value, which == cuda::DeviceAttribute::major ? fake->major : 0);
 }
 
-int load(Handle* loaded, const void* /*image*/, unsigned count, const cuda::JitOption* options,
-         void** values) {
+int load(Handle* loaded, const void* /*image*/, unsigned count, cuda::JitOption* options, void** values) {
   ++fake->loads;
   const auto* log = std::find(options, options + count, cuda::JitOption::error_log);
   std::ranges::copy(fake->load_log, static_cast<char*>(values[log - options]));
