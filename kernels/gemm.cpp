@@ -108,8 +108,10 @@ struct Gemm::Data {
   /// Those of a, b, c and the bias, and whether a is narrowed.
   using Formats = std::tuple<Packing, Packing, Scalar, std::optional<Scalar>, bool>;
   std::list<std::pair<Formats, RewritingGemm>> rewriters;
+  std::shared_ptr<kernels::PlanMemo> plans = std::make_shared<kernels::PlanMemo>();
 
-  JitKernel kernel_for(const GemmProblem& problem, std::optional<Scalar> bias) {
+  JitKernel kernel_for(GemmProblem problem, std::optional<Scalar> bias) {
+    problem.memo = plans;
     const Schedule schedule = schedule_for(problem, settings, dynamic);
     std::string key = to_string(schedule) + std::string(to_string(problem.c));
     if (bias) key += fmt::format(" bias {}", to_string(*bias));

@@ -2,6 +2,7 @@
 // are chosen together for each N and K.
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <vector>
 
 #include "gemm_time_sm_90a.h"
@@ -9,7 +10,7 @@
 namespace swell::kernels {
 namespace {
 
-constexpr std::int64_t kLargestShared = 512, kBatchStep = 16;
+constexpr std::int64_t kBatchStep = 16;
 constexpr std::size_t kSharedPlans = 8;
 constexpr std::int64_t kLeastN = 64, kLeastK = 512, kShortestPart = 384;
 
@@ -40,36 +41,41 @@ bool is_large(const GemmProblem& problem, std::int64_t m) {
   return (m > 2048 || (m >= 1024 && m % 128 == 0)) && !has_block_scales(problem.a);
 }
 
+/// Scales by row or column take the registers that the largest tiles need.
+bool has_row_scales(const GemmProblem& problem) {
+  return problem.a.scaling == Scaling::row || problem.b.scaling == Scaling::row;
+}
+
 std::vector<GemmPlan> plans_for(const GemmProblem& problem, const Measurements& measured, std::int64_t n,
                                 std::int64_t k) {
-  // Scales by row or column take the registers that the largest tiles need.
-  const bool has_row_scales = problem.a.scaling == Scaling::row || problem.b.scaling == Scaling::row;
   std::vector<GemmPlan> plans;
   for (const Tiling& tiling : measured.tilings) {
     const auto [tokens, rows, depth] = tiling.tile;
     const std::int64_t waves = tiling.waves[0] * tiling.waves[1], sums = tokens * rows / (32 * waves);
-    if (has_row_scales && sums > (waves > 8 ? 80 : 128)) continue;
+    if (has_row_scales(problem) && sums > (waves > 8 ? 80 : 128)) continue;
     plans.push_back({tiling});
     if (tiling.cluster != std::array{1, 1}) continue;
-    if (rows >= 128 && rows % 64 == 0) plans.push_back({tiling, 1, true});
+    if (rows >= 128 && rows % 64 == 0) plans.push_back({tiling, kMostStreamParts, Reduction::stream});
     for (const int parts : {2, 3, 4, 5, 6, 8, 12, 16}) {
-      if (tiles(n, rows) * parts <= kSm90Processors && k >= parts * std::max(kShortestPart, depth))
-        plans.push_back({tiling, parts});
+      if (k < parts * std::max(kShortestPart, depth)) break;
+      if (tiles(n, rows) * parts <= kSm90Processors) plans.push_back({tiling, parts});
+      if (parts != 5 && parts != 12) plans.push_back({tiling, parts, Reduction::fill});
     }
-  }
-  for (GemmPlan plan : std::vector(plans)) {
-    plan.only_one_row = true;
-    plans.push_back(plan);
   }
   return plans;
 }
 
-/// Servers pad their batches to powers of two, and spend most time on small ones.
-double weight_of(std::int64_t m) {
-  return (m & (m - 1)) == 0 ? std::max(32.0, 2048 / static_cast<double>(m)) : 1;
+/// What it costs to take longer than need be, by a share of `excess`. Servers pad their batches to powers of
+/// two, and spend most time on small ones; but past a few percent, no batch is given up for those.
+double loss_of(double excess, std::int64_t m) {
+  constexpr double kTolerated = 0.06, kWeightOfRest = 1000;
+  const double smallness = std::max(1.0, 64 / static_cast<double>(m)),
+               rest = std::max(excess - kTolerated, 0.0);
+  const double weight = (m & (m - 1)) == 0 ? 32 * smallness : 1;
+  return weight * excess * excess * excess + kWeightOfRest * smallness * rest * rest * rest;
 }
 
-/// For each plan, what it loses against the best at each batch size. Large losses count most.
+/// For each plan, what it loses against the best at each batch size.
 using Losses = std::vector<std::vector<double>>;
 
 Losses losses_of(const GemmProblem& problem, const Measurements& measured, const std::vector<GemmPlan>& plans,
@@ -80,10 +86,8 @@ Losses losses_of(const GemmProblem& problem, const Measurements& measured, const
     double best = HUGE_VAL;
     for (std::size_t i = 0; i < plans.size(); ++i)
       best = std::min(best, losses[i].emplace_back(estimate_ns(problem, measured, plans[i], m)));
-    for (std::vector<double>& row : losses) {
-      const double excess = std::min(row.back() / best, kWorstRatio) - 1;
-      row.back() = excess * excess * excess * weight_of(m);
-    }
+    for (std::vector<double>& row : losses)
+      row.back() = loss_of(std::min(row.back() / best, kWorstRatio) - 1, m);
   }
   return losses;
 }
@@ -120,6 +124,14 @@ std::vector<std::int64_t> batches_beside(const GemmProblem& problem, std::int64_
   return batches;
 }
 
+std::vector<std::size_t> recall(PlanMemo& memo, const std::array<std::int64_t, 4>& key,
+                                const std::function<std::vector<std::size_t>()>& choose) {
+  const std::scoped_lock lock(memo.mutex);
+  std::vector<std::size_t>& chosen = memo.chosen[key];
+  if (chosen.empty()) chosen = choose();
+  return chosen;
+}
+
 }  // namespace
 
 GemmProblem planned_for_sm_90a(GemmProblem problem) {
@@ -131,7 +143,12 @@ GemmProblem planned_for_sm_90a(GemmProblem problem) {
   const Measurements measured = measurements_of(*products);
   const std::vector<GemmPlan> plans = plans_for(problem, measured, n, k);
   const std::vector<std::int64_t> batches = batches_beside(problem, *problem.m);
-  const std::vector<std::size_t> shared = share_plans(losses_of(problem, measured, plans, batches));
+  const auto choose = [&] { return share_plans(losses_of(problem, measured, plans, batches)); };
+  const std::vector<std::size_t> shared =
+      problem.memo && batches.size() > 1
+          ? recall(*problem.memo,
+                   {static_cast<std::int64_t>(*products), has_row_scales(problem) ? 1 : 0, n, k}, choose)
+          : choose();
   const std::size_t own = shared[std::ranges::lower_bound(batches, *problem.m) - batches.begin()];
   for (std::size_t batch = 0; batch < batches.size(); ++batch) {
     if (shared[batch] == own) problem.m = batches[batch];
@@ -140,11 +157,8 @@ GemmProblem planned_for_sm_90a(GemmProblem problem) {
   problem.tile = plan.tiling.tile;
   problem.waves = plan.tiling.waves;
   problem.cluster = plan.tiling.cluster;
-  if (plan.streams) {
-    problem.reduce = Reduction::stream;
-  } else {
-    problem.split_k = plan.parts;
-  }
+  problem.split_k = plan.parts;
+  if (plan.reduce != Reduction::ordered) problem.reduce = plan.reduce;
   return problem;
 }
 

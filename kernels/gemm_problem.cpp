@@ -31,7 +31,7 @@ bool contains(const std::vector<Dim>& dims, const Dim& dim) {
 /// Leaves the heuristic only choices that keep each element's products in one order.
 void fix_order_of_sums(GemmProblem& problem) {
   problem.batch_invariant = true;
-  if (problem.reduce == Reduction::atomic || problem.reduce == Reduction::stream)
+  if (problem.reduce == Reduction::atomic || splits_at_launch(problem))
     refuse(
         "batch_invariant=on needs reduce=ordered or cluster, whose order does not depend on the other tiles");
   if ((problem.split_k > 1 || (problem.waves && problem.waves->back() > 1)) && !problem.tile)

@@ -12,9 +12,11 @@ bool has_block_scales(const Packing& packing) {
   return packing.scaling == Scaling::block128 || packing.scaling == Scaling::row_block128;
 }
 
-Schedule& stage_operands(Schedule& schedule, int stages, bool b_is_read_once) {
+Schedule& stage_operands(Schedule& schedule, const GemmProblem& problem, int stages, bool b_is_read_once) {
+  // The few rows of a plan's tiles read b at about the same time, so it need not stay for them either.
+  const bool drops_b = b_is_read_once || (problem.cluster && batch_bucket(problem) <= kLargestShared);
   return schedule.stage({"a"}, {.ahead = stages - 1, .by = Role::producer})
-      .stage({"b"}, {.ahead = stages - 1, .by = Role::producer, .non_temporal = b_is_read_once})
+      .stage({"b"}, {.ahead = stages - 1, .by = Role::producer, .non_temporal = drops_b})
       .overlap_products();
 }
 
@@ -32,7 +34,7 @@ void form_planned_clusters(Schedule& schedule, const GemmProblem& problem) {
 }
 
 void split_sum(Schedule& schedule, const GemmProblem& problem, std::int64_t parts, Reduction reduction) {
-  if (problem.reduce == Reduction::stream) parts = kMostStreamParts;
+  if (splits_at_launch(problem)) parts = kMostStreamParts;
   if (problem.split_k) parts = *problem.split_k;
   if (parts > 1) schedule.split(Dim("K"), static_cast<int>(parts), problem.reduce.value_or(reduction));
 }

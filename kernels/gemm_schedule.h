@@ -2,8 +2,12 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "swell/gemm.h"
 #include "swell/swell.h"
@@ -12,8 +16,17 @@ namespace swell::kernels {
 
 /// An H100's.
 inline constexpr std::int64_t kSm90Processors = 132;
-/// A stream finds out at launch how many parts pay, up to this.
+/// A launch that chooses the number of parts takes up to this many.
 inline constexpr int kMostStreamParts = 16;
+
+/// Batches up to this that come at launch share eight schedules.
+inline constexpr std::int64_t kLargestShared = 512;
+
+/// The plans that batches share, by kind of product, N and K. Choosing them takes milliseconds.
+struct PlanMemo {
+  std::mutex mutex;
+  std::map<std::array<std::int64_t, 4>, std::vector<std::size_t>> chosen;
+};
 
 /// What the heuristic knows, and what the user has decided for it.
 struct GemmProblem {
@@ -44,6 +57,8 @@ struct GemmProblem {
   /// Along M and N. Only a plan sets it, with the tile, the waves and the split; `m` is then the largest that
   /// it serves.
   std::optional<std::array<int, 2>> cluster;
+  /// May be null.
+  std::shared_ptr<PlanMemo> memo;
 };
 
 /// Whether a GemmSettings or a GemmProblem decides any part of the schedule.
@@ -83,7 +98,7 @@ std::optional<Schedule> gemm_schedule_sm_90a_plain(const GemmProblem& problem);
 bool has_block_scales(const Packing& packing);
 
 /// Has producers fill a ring with a and b, under the products.
-Schedule& stage_operands(Schedule& schedule, int stages, bool b_is_read_once);
+Schedule& stage_operands(Schedule& schedule, const GemmProblem& problem, int stages, bool b_is_read_once);
 
 /// The bits that one number of the data takes.
 int bits_of(const Packing& packing);
@@ -96,6 +111,10 @@ Schedule tiled(const std::array<std::int64_t, 3>& tile, const std::array<std::in
 
 /// Forms the clusters of the problem's plan, if it has one.
 void form_planned_clusters(Schedule& schedule, const GemmProblem& problem);
+
+inline bool splits_at_launch(const GemmProblem& problem) {
+  return problem.reduce == Reduction::stream || problem.reduce == Reduction::fill;
+}
 
 /// Splits K as the settings say, or else into `parts` that are added by `reduction`.
 void split_sum(Schedule& schedule, const GemmProblem& problem, std::int64_t parts,

@@ -178,7 +178,7 @@ Schedule gemm_schedule_sm_90a(const GemmProblem& problem) {
   if (is_decoded(problem.b) && tile[2] % (32 * waves[2]) == 0) schedule.cut(K, 2);
   const bool is_one_row = batch_bucket(problem) <= tile[0];
   if (!is_one_row && count > kProcessors) schedule.bands(N, 16);
-  return stage_operands(schedule, problem.stages.value_or(stages), is_one_row);
+  return stage_operands(schedule, problem, problem.stages.value_or(stages), is_one_row);
 }
 
 }  // namespace swell::kernels

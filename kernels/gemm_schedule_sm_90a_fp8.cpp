@@ -100,7 +100,7 @@ class Planner {
     const bool is_one_row = batch_bucket(problem_) <= tile[0];
     if (!is_one_row && tile_count(tile) > kProcessors)
       schedule.bands(N, std::max<std::int64_t>(1, 2048 / tile[1]));
-    return stage_operands(schedule, stages, is_one_row);
+    return stage_operands(schedule, problem_, stages, is_one_row);
   }
 
  private:

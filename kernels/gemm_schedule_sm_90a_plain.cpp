@@ -75,7 +75,7 @@ class Planner {
       schedule.stage({"b_scale"}, {.into = Memory::registers, .ahead = 2});
     std::int64_t room = kSharedBytes;
     schedule.stage({"c"});
-    const bool persists = count(choice) > kProcessors || problem_.reduce == Reduction::stream;
+    const bool persists = count(choice) > kProcessors || splits_at_launch(problem_);
     if (persists)
       schedule.persistent().teams(choice.teams).bands(N, std::max<std::int64_t>(1, 2048 / choice.rows));
     // Otherwise the output takes the ring's place.
@@ -86,7 +86,7 @@ class Planner {
     }
     const auto stages = static_cast<int>(std::min(room / step_bytes(choice), kMostStages));
     return stage_operands(
-        schedule, problem_.stages.value_or(stages),
+        schedule, problem_, problem_.stages.value_or(stages),
         tiles(m_, choice.tokens) <= (problem_.cluster ? problem_.cluster->front() : choice.cluster));
   }
 

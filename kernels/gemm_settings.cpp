@@ -113,7 +113,7 @@ const std::vector<Key>& keys() {
     const auto same = [](const std::string& text) { return text; };
     const auto scalar = [](const std::string& text) { return storage_type(parse_format(text)); };
     // In the order of Reduction.
-    const Words reductions = {"ordered", "atomic", "stream", "cluster"};
+    const Words reductions = {"ordered", "atomic", "stream", "cluster", "fill"};
     const auto reduction = [reductions](const std::string& text) {
       return static_cast<Reduction>(std::ranges::find(reductions, text) - reductions.begin());
     };

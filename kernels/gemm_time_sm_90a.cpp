@@ -19,10 +19,10 @@ constexpr double kWeightOfB = 2.74, kWeightOfClusteredA = 1.64, kWeightOfHeight 
 constexpr double kRefetchedB = 0.137, kRefetchedA = 0.0902;
 // Joining a split sum: its ticket, each element that exists, and each element of each part.
 constexpr double kJoinNs = 1260, kJoinElementNs = 0.115, kJoinPartNs = 0.0306, kStreamJoinFactor = 1.39;
+// What a grid loses that finds its parts at launch.
+constexpr double kLaunchSplitNs = 400;
 // The copy engine fills in zeros past the batch's end slowly, under this share of a step.
 constexpr double kZeroBytesPerNs = 123, kShareUnderZeros = 0.869;
-// What a single row of tiles loses under a schedule that must serve more, and so keeps b in the cache.
-constexpr double kCachingFactor = 1.04;
 constexpr double kRingBytes = 220'000, kMostSlots = 8;
 
 double overlapped(double first, double second, double sharpness) {
@@ -33,8 +33,10 @@ double bytes_per_element(const Packing& packing) {
   return (bits_of(packing) + (is_mx(packing.format) ? 0.25 : 0)) / 8;
 }
 
-double launch_ns(const GemmProblem& problem, const Measurements& measured, const GemmPlan& plan,
-                 std::int64_t m) {
+}  // namespace
+
+double estimate_ns(const GemmProblem& problem, const Measurements& measured, const GemmPlan& plan,
+                   std::int64_t m) {
   const Tiling& tiling = plan.tiling;
   const auto batch = static_cast<double>(m), n = static_cast<double>(problem.n.value_or(1)),
              k = static_cast<double>(problem.k.value_or(1));
@@ -45,11 +47,15 @@ double launch_ns(const GemmProblem& problem, const Measurements& measured, const
 
   const double height = std::ceil(batch / tokens / along_m) * along_m,
                width = std::ceil(n / rows / along_n) * along_n;
-  const double workgroups = height * width * plan.parts,
-               whole_rounds = std::ceil(workgroups / kProcessors) - 1;
-  if (plan.parts > 1 && whole_rounds > 0) return HUGE_VAL;
-  const double last_round = workgroups - whole_rounds * kProcessors;
-  const double steps = std::ceil(std::ceil(k / depth) / plan.parts), present = batch / height;
+  const double count = height * width, whole_rounds = std::ceil(count / kProcessors) - 1,
+               last_tiles = count - whole_rounds * kProcessors;
+  if (plan.reduce == Reduction::ordered && plan.parts > 1 && count * plan.parts > kProcessors)
+    return HUGE_VAL;
+  const double steps = std::ceil(k / depth), present = batch / height;
+  const double most_parts = std::min<double>(plan.parts, kProcessors / last_tiles);
+  const double last_steps =
+      plan.reduce == Reduction::stream ? steps : std::ceil(steps / std::floor(most_parts));
+  const double parts = std::ceil(steps / last_steps), last_round = last_tiles * parts;
 
   const double weight_of_a = (along_m > 1 ? kWeightOfClusteredA : 1) * (1 + kWeightOfHeight * height / width);
   const double cache_ns =
@@ -60,41 +66,35 @@ double launch_ns(const GemmProblem& problem, const Measurements& measured, const
                       kCacheOverlap);
   };
   const double memory_ns = (n * b_bytes * (1 + kRefetchedB * (height / along_m - 1)) + batch * a_bytes) * k /
-                           workgroups / kMemoryBytesPerNs;
+                           count / kMemoryBytesPerNs;
 
   // Zeros are filled in once for each slot, but in every step where a cluster shares a.
   const double filling_ns = std::min(height * tokens - batch, tokens) * depth * a_bytes / kZeroBytesPerNs +
                             kShareUnderZeros * tiling.step_ns;
-  const double slots =
-      std::min({std::floor(kRingBytes / ((tokens * a_bytes + rows * b_bytes) * depth)), kMostSlots, steps});
-  const auto round_ns = [&](double busy, double epilogue_ns) {
-    return overlapped(steps * std::max(step_ns(busy), along_n > 1 ? filling_ns : 0) + epilogue_ns,
-                      memory_ns * busy, kMemoryOverlap);
+  const double slots = std::min(
+      {std::floor(kRingBytes / ((tokens * a_bytes + rows * b_bytes) * depth)), kMostSlots, last_steps});
+  const auto round_ns = [&](double tiles, double busy, double length, double epilogue_ns) {
+    return overlapped(length * std::max(step_ns(busy), along_n > 1 ? filling_ns : 0) + epilogue_ns,
+                      memory_ns * tiles, kMemoryOverlap);
   };
-  const auto join_ns = [&](double parts) {
-    return kJoinNs + (kJoinElementNs * present + kJoinPartNs * parts * tokens) * rows;
+  const auto join_ns = [&](double joined) {
+    return kJoinNs + (kJoinElementNs * present + kJoinPartNs * joined * tokens) * rows;
   };
 
   const double sums_ns = measured.sum_ns * tokens * rows;
   double total = tiling.start_ns + sums_ns;
   if (along_n == 1) total += slots * std::max(filling_ns - step_ns(last_round), 0.0);
-  if (whole_rounds > 0) total += whole_rounds * round_ns(kProcessors, measured.epilogue_ns + sums_ns);
-  if (!plan.streams) return total + round_ns(last_round, 0) + (plan.parts > 1 ? join_ns(plan.parts) : 0);
+  if (whole_rounds > 0)
+    total += whole_rounds * round_ns(kProcessors, kProcessors, steps, measured.epilogue_ns + sums_ns);
+  if (plan.reduce != Reduction::ordered) total += kLaunchSplitNs;
+  if (plan.reduce != Reduction::stream)
+    return total + round_ns(last_tiles, last_round, last_steps, 0) + (parts > 1 ? join_ns(parts) : 0);
 
-  const double parts = std::min<double>(kProcessors / last_round, kMostStreamParts);
   const double unshared_ns =
-      last_round * (rows * b_bytes + kRefetchedA * present * a_bytes) * k / kMemoryBytesPerNs;
-  return total + overlapped(steps / parts * step_ns(last_round * parts), unshared_ns, kMemoryOverlap) +
-         kStreamJoinFactor * join_ns(parts + 1);
-}
-
-}  // namespace
-
-double estimate_ns(const GemmProblem& problem, const Measurements& measured, const GemmPlan& plan,
-                   std::int64_t m) {
-  const bool is_one_row = m <= plan.tiling.tile[0] * plan.tiling.cluster[0];
-  if (plan.only_one_row) return is_one_row ? launch_ns(problem, measured, plan, m) : HUGE_VAL;
-  return launch_ns(problem, measured, plan, m) * (is_one_row ? kCachingFactor : 1);
+      last_tiles * (rows * b_bytes + kRefetchedA * present * a_bytes) * k / kMemoryBytesPerNs;
+  return total +
+         overlapped(steps / most_parts * step_ns(last_tiles * most_parts), unshared_ns, kMemoryOverlap) +
+         kStreamJoinFactor * join_ns(most_parts + 1);
 }
 
 }  // namespace swell::kernels

@@ -7,15 +7,13 @@ namespace swell::kernels {
 
 struct GemmPlan {
   Tiling tiling;
-  /// Into how many parts K is split. With `streams`, the launch decides instead.
+  /// Into how many parts K is split; at most, where the launch decides.
   int parts = 1;
-  bool streams = false;
-  /// Whether it serves only batches that read b once.
-  bool only_one_row = false;
+  Reduction reduce = Reduction::ordered;
 };
 
-/// What a plan would take on an H100 for a batch of `m` rows. Infinite if it cannot serve them, as a split
-/// cannot in more than one round.
+/// What a plan would take on an H100 for a batch of `m` rows. Infinite if it cannot serve them, as a fixed
+/// split cannot in more than one round.
 double estimate_ns(const GemmProblem& problem, const Measurements& measured, const GemmPlan& plan,
                    std::int64_t m);
 

@@ -22,6 +22,8 @@ Choices splits_for(const GemmProblem& problem, std::int64_t count) {
   Choices splits = {"split_k=1"};
   if (problem.target == "cpu") return splits;
   if (count < 4 * processors) splits.emplace_back("reduce=stream");
+  if (count > processors && count < 4 * processors && count % processors <= processors / 2)
+    splits.emplace_back("reduce=fill");
   for (const std::int64_t parts : {room / 2, room}) {
     if (parts > 1) splits.push_back(fmt::format("split_k={}", std::min<std::int64_t>(parts, 16)));
   }

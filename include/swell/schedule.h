@@ -47,6 +47,9 @@ enum class Reduction : std::uint8_t {
   stream,
   /// In order, through the shared memory of a cluster.
   cluster,
+  /// As `ordered`, but only the tiles of the last round are split, into as many equal parts as fill the
+  /// processors. The parts of different tiles take the same steps, and so share what they read.
+  fill,
 };
 
 /// For every so many matrix instructions, so many accesses to global and to shared memory.

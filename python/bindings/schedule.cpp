@@ -51,9 +51,10 @@ void split(Schedule& schedule, const std::string& dim, int parts, const std::str
   static const std::map<std::string, Reduction> kReductions = {{"ordered", Reduction::ordered},
                                                                {"atomic", Reduction::atomic},
                                                                {"stream", Reduction::stream},
-                                                               {"cluster", Reduction::cluster}};
+                                                               {"cluster", Reduction::cluster},
+                                                               {"fill", Reduction::fill}};
   if (!kReductions.contains(reduction))
-    fail_at(here(), "`reduce` is '{}'; the choices are ordered, atomic, stream and cluster", reduction);
+    fail_at(here(), "`reduce` is '{}'; the choices are ordered, atomic, stream, cluster and fill", reduction);
   schedule.split(Dim(dim), parts, kReductions.at(reduction), here());
 }
 

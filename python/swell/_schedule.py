@@ -134,7 +134,7 @@ class Schedule:
     def split(
         self, parts: Mapping[str, int] | None = None, /, reduce: str = "ordered", **named: int
     ) -> "Schedule":
-        """Splits the sum over one dimension among workgroups: "ordered", "atomic", "stream" or "cluster"."""
+        """Splits one dimension's sum among workgroups: "ordered", "atomic", "stream", "cluster" or "fill"."""
         self._handle.split(*_only("split", _numbers(parts, named)), reduce)
         return self
 

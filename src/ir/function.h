@@ -108,8 +108,9 @@ struct Argument {
 
 /// A scalar that the launch supplies.
 struct Parameter {
-  /// `workgroups` is the number launched, for a chip that cannot tell or a workspace that depends on it.
-  enum class Kind : std::uint8_t { address, size, stride, workgroups };
+  /// `workgroups` is the number that share the work, for a chip that cannot tell or a workspace that depends
+  /// on it. A `quotient` spares a persistent grid's threads a division.
+  enum class Kind : std::uint8_t { address, size, stride, workgroups, quotient };
 
   Kind kind = Kind::size;
   ValueId value = kNoValue;
@@ -117,6 +118,8 @@ struct Parameter {
   int subject = 0, axis = 0;
   /// The value is the size or stride divided by this, and the launch checks that it divides.
   std::int64_t divisor = 1;
+  /// A quotient's operands, in terms of earlier parameters. A second of 0 counts as 1.
+  Expr numerator, denominator;
 };
 
 /// Slots of shared memory that copies fill and waves read, in order.
@@ -170,6 +173,9 @@ struct Grid {
   int teams = 1;
   /// It may start before the kernel ahead of it has ended, and must then wait for that itself.
   bool dependent = false;
+  /// How many of a persistent grid's workgroups get work, if its parameters tell. Only those are started,
+  /// since a chip then spreads them out.
+  std::optional<Expr> busy;
 
   int all_waves() const { return waves * teams + producer_waves; }
   int threads() const { return all_waves() * lanes; }

@@ -132,6 +132,9 @@ std::string show_parameter(const Function& function, const Parameter& parameter)
   const std::string divisor = parameter.divisor == 1 ? "" : fmt::format(" / {}", parameter.divisor);
   if (parameter.kind == Parameter::Kind::size) return function.dimensions[parameter.subject].name + divisor;
   if (parameter.kind == Parameter::Kind::workgroups) return "workgroups";
+  if (parameter.kind == Parameter::Kind::quotient)
+    return fmt::format("({}) / ({})", index::to_string(parameter.numerator),
+                       index::to_string(parameter.denominator));
   const std::string& name = function.buffers[parameter.subject].name;
   if (parameter.kind == Parameter::Kind::address) return "address of " + name;
   return fmt::format("stride {} of {}{}", parameter.axis, name, divisor);

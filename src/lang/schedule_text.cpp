@@ -45,7 +45,8 @@ std::string to_string(const Schedule& schedule) {
   }
   text += show("cut", directives.cut) + show("cluster", directives.cluster) + show("bands", directives.bands);
   text += show("divide", directives.divide) + show("unroll", directives.unroll);
-  constexpr std::array<const char*, 4> kSplits = {"split", "split_atomic", "split_stream", "split_cluster"};
+  constexpr std::array<const char*, 5> kSplits = {"split", "split_atomic", "split_stream", "split_cluster",
+                                                  "split_fill"};
   text += show(kSplits.at(static_cast<std::size_t>(directives.reduction)), directives.split);
   for (const std::vector<Work>& phase : directives.phases.value) text += show(phase);
   if (directives.instruction_rows.value != 0)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/deal_work.h"
 #include "passes/staging.h"
 #include "support/error.h"
 
@@ -175,8 +176,7 @@ void check_schedule(ir::Function& function, const lang::Directives& schedule, co
   function.grid.lanes = target.lanes;
   function.grid.dependent = schedule.dependent_launch;
   function.grid.teams = schedule.teams.value;
-  const bool streams = !schedule.split.empty() && schedule.reduction == Reduction::stream;
-  function.grid.persistent = std::max(schedule.persistent, streams ? 1 : 0);
+  function.grid.persistent = std::max(schedule.persistent, splits_at_launch(schedule) ? 1 : 0);
   check_stagger(function.grid, schedule, target);
   check_groups(function, schedule);
 }

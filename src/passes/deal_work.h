@@ -29,6 +29,10 @@ struct Deal {
   std::optional<ir::Op> loop;
 };
 
+/// Whether the number of workgroups that a launch starts decides how sums are split. Such a grid is
+/// persistent.
+bool splits_at_launch(const lang::Directives& schedule);
+
 /// Deals `count` tiles, or clusters of them, to workgroups, and sizes the grid. `steps` is the length of the
 /// loop that the schedule splits, if parameters alone decide it. The two builders are outside and inside the
 /// loop.

@@ -50,7 +50,8 @@ std::int64_t parameter_value(const ir::Function& function, const ir::Parameter& 
     case ir::Parameter::Kind::stride: return stride_parameter(function, parameter, given);
     case ir::Parameter::Kind::address: return bytes_of(given.buffers[parameter.subject]).begin;
     // Only a device knows how many it starts: see with_resident.
-    case ir::Parameter::Kind::workgroups: return 0;
+    case ir::Parameter::Kind::workgroups:
+    case ir::Parameter::Kind::quotient: return 0;
   }
   internal_error("unknown kind of parameter");
 }
@@ -170,9 +171,14 @@ Call with_resident(const ir::Function& function, Call call, std::int64_t residen
   if (function.grid.persistent == 0) return call;
   call.workgroups = std::min(call.workgroups, resident);
   for (std::size_t i = 0; i < function.parameters.size(); ++i) {
-    if (function.parameters[i].kind == ir::Parameter::Kind::workgroups)
-      call.launch.parameters[i] = call.workgroups;
+    const ir::Parameter& parameter = function.parameters[i];
+    if (parameter.kind == ir::Parameter::Kind::workgroups) call.launch.parameters[i] = call.workgroups;
+    if (parameter.kind != ir::Parameter::Kind::quotient) continue;
+    call.launch.parameters[i] =
+        evaluate(function, call.launch, parameter.numerator) /
+        std::max<std::int64_t>(1, evaluate(function, call.launch, parameter.denominator));
   }
+  if (function.grid.busy) call.workgroups = evaluate(function, call.launch, *function.grid.busy);
   return call;
 }
 

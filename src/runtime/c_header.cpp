@@ -141,10 +141,16 @@ std::string c_header(const Program& program) {
   const ir::Function function = with_c_names(program.thread);
   const amdgpu::CodeObject* const code = program.code_object.get();
   const Dialect& dialect = code != nullptr ? kHip : kCuda;
-  Texts arrays, checks, parameters, arguments, maps, zeros, tiles;
+  Texts arrays, checks, quotients, parameters, arguments, maps, zeros, tiles;
   for (const ir::Buffer& buffer : function.buffers) arrays.push_back(array_text(function, buffer));
   for (const ir::Parameter& parameter : function.parameters) {
-    if (parameter.kind != Kind::workgroups) checks.push_back(check_text(function, parameter, dialect));
+    if (parameter.kind == Kind::quotient) {
+      quotients.push_back(
+          fmt::format("  const int64_t {} = swellc_share({}, {});\n", parameter_text(function, parameter),
+                      to_c(function, parameter.numerator), to_c(function, parameter.denominator)));
+    } else if (parameter.kind != Kind::workgroups) {
+      checks.push_back(check_text(function, parameter, dialect));
+    }
     arguments.push_back(fmt::format("&p[{}]", parameters.size()));
     parameters.push_back(parameter_text(function, parameter));
   }
@@ -173,8 +179,9 @@ std::string c_header(const Program& program) {
       fmt::arg("shared_bytes", grid.shared_bytes), fmt::arg("threads", grid.threads()),
       fmt::arg("residence", code != nullptr ? hip_residence : residence_text(grid)),
       fmt::arg("signature", signature_text(function, dialect)), fmt::arg("checks", joined(checks, "")),
-      fmt::arg("parameters", joined(parameters, ", ")), fmt::arg("is_empty", joined(zeros, " || ", "0")),
-      fmt::arg("tiles", joined(tiles, " * ", "1")), fmt::arg("workgroups", to_c(function, grid.workgroups)),
+      fmt::arg("quotients", joined(quotients, "")), fmt::arg("parameters", joined(parameters, ", ")),
+      fmt::arg("is_empty", joined(zeros, " || ", "0")), fmt::arg("tiles", joined(tiles, " * ", "1")),
+      fmt::arg("workgroups", to_c(function, grid.busy.value_or(grid.workgroups))),
       fmt::arg("zeroing", zeroing_text(function, dialect)), fmt::arg("maps", joined(maps, "")),
       fmt::arg("arguments", joined(arguments, ", ")));
 }

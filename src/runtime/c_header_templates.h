@@ -12,6 +12,7 @@ inline constexpr std::string_view kArithmetic = R"(#ifndef SWELLC_ARITHMETIC
 static inline int64_t swellc_mod(int64_t a, int64_t b) { return (a % b + b) % b; }
 static inline int64_t swellc_div(int64_t a, int64_t b) { return (a - swellc_mod(a, b)) / b; }
 static inline int64_t swellc_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t swellc_share(int64_t a, int64_t b) { return b < 1 ? a : a / b; }
 #endif
 )";
 
@@ -54,7 +55,7 @@ static inline void {prefix}_unload({prefix}* kernel) {{
 /* Starts the kernel. A size, stride, address or span that it was not compiled for gives hipErrorInvalidValue.
  * Strides count elements. No output may overlap another array. */
 static inline hipError_t {prefix}_launch(const {prefix}* kernel{signature}, hipStream_t stream) {{
-{checks}  int64_t p[] = {{{parameters}}};
+{checks}{quotients}  int64_t p[] = {{{parameters}}};
   if ({is_empty}) return hipSuccess;
   if ({tiles} > INT32_MAX) return hipErrorInvalidValue;
   const int64_t workgroups = swellc_min({workgroups}, kernel->resident_workgroups);
@@ -110,7 +111,7 @@ static inline void {prefix}_unload({prefix}* kernel) {{
 /* Starts the kernel. A size, stride or address that it was not compiled for gives CUDA_ERROR_INVALID_VALUE.
  * Strides count elements. No output may overlap another array. */
 static inline CUresult {prefix}_launch(const {prefix}* kernel{signature}, CUstream stream) {{
-{checks}  int64_t p[] = {{{parameters}}};
+{checks}{quotients}  int64_t p[] = {{{parameters}}};
   if ({is_empty}) return CUDA_SUCCESS;
   if ({tiles} > INT32_MAX) return CUDA_ERROR_INVALID_VALUE;
   const int64_t workgroups = {workgroups};

@@ -83,6 +83,7 @@ std::string parameter_text(const ir::Function& function, const ir::Parameter& pa
   if (parameter.kind == Kind::workgroups)
     return fmt::format("swellc_min({}, kernel->resident_workgroups)",
                        to_c(function, function.grid.workgroups));
+  if (parameter.kind == Kind::quotient) return fmt::format("quotient{}", parameter.value);
   const std::string name = argument_name(function, parameter);
   if (parameter.kind == Kind::address) return "(int64_t)" + name;
   return parameter.divisor == 1 ? name : fmt::format("({} / {})", name, parameter.divisor);

@@ -123,12 +123,16 @@ double estimate_cycles(const Program& program, const Call& call) {
   const double processors = processors_of(program),
                parts = std::max(1.0, std::floor(static_cast<double>(call.workgroups) / tiles));
   const bool streams = program.schedule.find("split_stream") != std::string::npos;
-  const double rounds =
-      streams ? std::max(tiles / processors, 1 / parts) : std::ceil(tiles * parts / processors) / parts;
+  const bool fills = program.schedule.find("split_fill") != std::string::npos;
+  const double whole_rounds = std::ceil(tiles / processors) - 1;
+  const double last_parts = std::min(parts, std::floor(processors / (tiles - whole_rounds * processors)));
+  const double rounds = streams ? std::max(tiles / processors, 1 / parts)
+                        : fills ? whole_rounds + 1 / last_parts
+                                : std::ceil(tiles * parts / processors) / parts;
   const ir::Grid& grid = program.thread.grid;
   const double sum_bytes = 4 * work.registers * grid.waves * grid.lanes;
-  const double joining =
-      kJoinCycles + (streams ? kStreamedMoves : parts + 1) * sum_bytes / kCacheBytesPerCycle;
+  const double joining = kJoinCycles + (streams ? kStreamedMoves : (fills ? last_parts : parts) + 1) *
+                                           sum_bytes / kCacheBytesPerCycle;
   // On AMD's chips a kernel that spills does not compile. Producers keep 40 registers each.
   const double room =
       std::min(255.0, (65536.0 / grid.lanes - 40 * grid.producer_waves) / (grid.waves * grid.teams));

@@ -76,6 +76,8 @@ TEST_P(Named, IsExactWhenSplitInOrder) { expect_exact_when_split("reduce=ordered
 TEST_P(Named, IsExactWhenSplitAtomically) { expect_exact_when_split("reduce=atomic"); }
 TEST_P(Named, IsExactWhenStreamed) { expect_exact_when_split("reduce=stream"); }
 
+TEST_P(Named, IsExactWhenTheLastRoundIsSplit) { expect_exact_when_split("reduce=fill"); }
+
 TEST_P(Named, KeepsScalesAWordWideAndNeedsNoMaskWhenSplit) {
   for (const std::string tile : {"tile=128x128x128", "tile=128x128x256"}) {
     const std::string loop = steady_loop(compiled({tile, "split_k=4"}));

@@ -81,6 +81,7 @@ TEST(Compile, TheHeaderIsCleanC) {
               HasSubstr("CUdeviceptr array_c, int64_t size_M, CUstream stream)"));
   EXPECT_THAT(text_with("split_k=2", "reduce=stream"),
               HasSubstr("CUdeviceptr array_partial_sums, CUdeviceptr array_counters, int64_t size_M"));
+  EXPECT_THAT(text_with("split_k=2", "reduce=fill"), HasSubstr("swellc_share("));
   EXPECT_THAT(text_with("split_k=2", "reduce=atomic"),
               HasSubstr("cuMemsetD8Async(array_c, 0, (size_t)(16384 * size_M), stream)"));
 }

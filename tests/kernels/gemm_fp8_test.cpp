@@ -78,6 +78,7 @@ TEST_P(ShortSumsOnH100, CanBeSplitAndScaledInEveryTile) {
                                                     {"split_k=2", "reduce=atomic"},
                                                     {"split_k=2", "reduce=cluster"},
                                                     {"reduce=stream"},
+                                                    {"reduce=fill"},
                                                     {"schedule=ping_pong"},
                                                     {"tile=128x128x128"},
                                                     {"tile=192x128x128"},

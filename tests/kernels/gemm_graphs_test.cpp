@@ -44,7 +44,8 @@ TEST_P(GemmGraphs, AndStreamsThatRunAtOnceDoNotShareAWorkspace) {
   const Array nans = all_nan(f32, {16, 256});
   const KnownMatrix weights = exact_matrix(Format::bf16, 256, 4096, 9);
   const DeviceTensor b = device().upload(pack_gemm_b(weights.matrix, "sm_90a"));
-  for (const std::string reduce : {"reduce=ordered", "reduce=stream", "reduce=atomic", "reduce=cluster"}) {
+  for (const std::string reduce :
+       {"reduce=ordered", "reduce=stream", "reduce=fill", "reduce=atomic", "reduce=cluster"}) {
     const Gemm gemm(device(), parse_gemm_settings({"split_k=4", reduce}));
     std::vector<DeviceTensor> a, c;
     std::vector<Array> expected;
@@ -101,7 +102,7 @@ TEST_P(GemmGraphs, GiveTheSameBitsInAThousandRunsOfInexactSums) {
   const DeviceTensor a = device().upload(cli::random_normal(bf16, {16, 16384}, 1)),
                      b = device().upload(cli::random_normal(bf16, {1024, 16384}, 2));
   const DeviceTensor c = device().allocate(f32, {16, 1024});
-  for (const std::string reduce : {"reduce=ordered", "reduce=stream", "reduce=cluster"}) {
+  for (const std::string reduce : {"reduce=ordered", "reduce=stream", "reduce=fill", "reduce=cluster"}) {
     const Gemm gemm(device(), parse_gemm_settings({"split_k=8", reduce}));
     gemm.launch(a, b, c);
     const Array first = c.download();

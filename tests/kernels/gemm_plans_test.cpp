@@ -56,7 +56,7 @@ constexpr std::array<Kind, 8> kKinds = {{
     {Products::loaded_scales, Format::e4m3, Format::e4m3, Scaling::block128, Accumulate::precise, 1104},
 }};
 
-/// The schedule of a tiling for a large batch, in one round, split, or as a stream.
+/// The schedule of a tiling for a large batch, in one round, split, or split at launch.
 Schedule schedule_of(GemmProblem problem, const kernels::Tiling& tiling, std::size_t way) {
   problem.tile = tiling.tile;
   problem.waves = tiling.waves;
@@ -64,7 +64,7 @@ Schedule schedule_of(GemmProblem problem, const kernels::Tiling& tiling, std::si
   const bool can_split = tiling.cluster == std::array{1, 1};
   problem.m = way % 4 == 0 ? 1 << 20 : tiling.tile[0];
   if (can_split && way % 4 == 3) {
-    problem.reduce = Reduction::stream;
+    problem.reduce = way % 8 == 3 ? Reduction::stream : Reduction::fill;
   } else {
     problem.split_k = can_split && way % 4 == 2 ? 2 : 1;
   }
@@ -138,6 +138,19 @@ TEST(GemmPlans, AreAtMostEightForBatchesUpTo512) {
       EXPECT_LE(schedules.size(), 8);
     }
   }
+}
+
+TEST(GemmPlans, AreTheSameWhenRemembered) {
+  const auto memo = std::make_shared<kernels::PlanMemo>();
+  for (const Kind& kind : kKinds) {
+    for (const auto [m, n] : {std::array{5, 1024}, {300, 1024}, {700, 1024}, {90, 5120}}) {
+      GemmProblem problem = kind.problem(m, n, 8 * kind.k);
+      const std::string fresh = to_string(kernels::gemm_schedule(problem));
+      problem.memo = memo;
+      EXPECT_EQ(to_string(kernels::gemm_schedule(problem)), fresh);
+    }
+  }
+  EXPECT_EQ(memo->chosen.size(), 2 * kKinds.size());
 }
 
 TEST(GemmPlans, SplitFewTilesAndFollowTheBatch) {

@@ -14,7 +14,7 @@ using Texts = std::vector<std::string>;
 class GemmSplit : public GemmTest {
  protected:
   Texts reductions() const {
-    Texts all = {"reduce=ordered", "reduce=stream", "reduce=atomic"};
+    Texts all = {"reduce=ordered", "reduce=stream", "reduce=fill", "reduce=atomic"};
     if (!on_amd()) all.emplace_back("reduce=cluster");
     return all;
   }

@@ -15,7 +15,7 @@ using testing::HasSubstr;
 class Split : public DeviceTest {
  protected:
   std::vector<Reduction> reductions(bool atomic) const {
-    std::vector all = {Reduction::ordered, Reduction::stream};
+    std::vector all = {Reduction::ordered, Reduction::stream, Reduction::fill};
     if (!on_amd()) all.push_back(Reduction::cluster);
     if (atomic) all.push_back(Reduction::atomic);
     return all;
@@ -72,6 +72,32 @@ TEST_P(Split, AddsAStartABiasAndOtherEffectsOnce) {
   }
 }
 
+TEST_P(Split, ThatTheLaunchSizesIsRightForEveryRemainderOfTiles) {
+  KernelBuilder builder("sums");
+  const Tensor x = builder.input("x", f32, {M, K});
+  write(builder.output("y", f32, {M}),
+        iterate(K, zeros(f32, {M}), [&](const Tile& carried) { return carried + sum(read(x), K); }));
+  const Kernel kernel = builder.finish();
+  const std::vector counts = on_gpu() ? std::vector{1, 7, 33, 44, 45, 66, 67, 131, 132, 133, 170, 264, 300}
+                                      : std::vector{1, 2, 3, 4, 5, 7, 9};
+  for (const Reduction reduction : {Reduction::stream, Reduction::fill}) {
+    const JitKernel jit(kernel, rows_of(1, 5, reduction), {.dynamic = {M, K}});
+    for (const int rows : counts) {
+      for (const int length : {0, 20, 96, 190, 350}) {
+        const Numbers values = integers(f32, {rows, length}, rows + length);
+        const Array y = poisoned(f32, {rows}),
+                    expected = tabulate(f32, {rows}, [&](int m) {
+                      return sum_over(0, length, [&](int k) { return values(m, k); });
+                    });
+        const Arguments arguments = {{"x", values}, {"y", y}};
+        jit.variant(device().target(), arguments).run(device(), arguments);
+        EXPECT_TRUE(same_bits(y, expected)) << static_cast<int>(reduction) << ": " << rows << " x " << length;
+      }
+    }
+    EXPECT_NO_THROW(compile(kernel, rows_of(1, 5, reduction), {.shape = {{M, 0}, {K, 100}}}));
+  }
+}
+
 Kernel sums_of_prefixes() {
   KernelBuilder builder("prefixes");
   const Tensor x = builder.input("x", f32, {M, K}), lengths = builder.input("lengths", i32, {M});
@@ -90,7 +116,7 @@ TEST_P(Split, TakesLoopsWhoseLengthsComeFromTheData) {
     return sum_over(3, static_cast<int>(lengths(m)), [&](int k) { return values(m, k); });
   });
   for (const Reduction reduction : reductions(true)) {
-    if (reduction == Reduction::stream) continue;
+    if (reduction == Reduction::stream || reduction == Reduction::fill) continue;
     const Array y = poisoned(f32, {6});
     run(sums_of_prefixes(), rows_of(1, 4, reduction), {{"x", values}, {"lengths", lengths}, {"y", y}});
     EXPECT_TRUE(same_bits(y, expected)) << static_cast<int>(reduction);
@@ -132,8 +158,8 @@ TEST(SplitErrors, NameTheDirectiveAndTheOperation) {
   EXPECT_THAT(refusal(folding(add), rows_of(4, 9, Reduction::cluster)), HasSubstr("a cluster of 9"));
   EXPECT_THAT(refusal(folding(add), rows_of(4, 2, Reduction::cluster).persistent()),
               HasSubstr("cannot be persistent"));
-  EXPECT_THAT(refusal(sums_of_prefixes(), rows_of(1, 2, Reduction::stream)),
-              HasSubstr("loops of one length"));
+  for (const Reduction reduction : {Reduction::stream, Reduction::fill})
+    EXPECT_THAT(refusal(sums_of_prefixes(), rows_of(1, 2, reduction)), HasSubstr("loops of one length"));
 }
 
 TEST(SplitErrors, RefuseEffectsThatEveryPartWouldRepeat) {

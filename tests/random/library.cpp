@@ -24,7 +24,8 @@ Settings random_schedule_settings(Dice& dice, bool is_amd, bool sums_exactly) {
   maybe("tile", {"64x64x128", "64x128x64", "128x64x128", "32x64x256", "16x128x128"});
   maybe("stages", {"2", "3", "4"});
   maybe("split_k", {"2", "3", "5"});
-  maybe("reduce", {"ordered", "stream", sums_exactly ? "atomic" : "stream", is_amd ? "ordered" : "cluster"});
+  maybe("reduce",
+        {"ordered", "stream", sums_exactly ? "atomic" : "stream", is_amd ? "ordered" : "cluster", "fill"});
   maybe("batch_invariant", {"off", "on"});
   if (is_amd) maybe("instruction", {"16x16", "32x32"});
   return settings;

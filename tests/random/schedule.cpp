@@ -136,7 +136,7 @@ class Scheduler {
     if (outline_.has_one_sum && dice_.one_in(2)) {
       const Reduction reduction = dice_.pick<Reduction>(
           {Reduction::ordered, Reduction::stream, is_amd_ ? Reduction::ordered : Reduction::cluster,
-           outline_.is_linear ? Reduction::atomic : Reduction::stream});
+           outline_.is_linear ? Reduction::atomic : Reduction::stream, Reduction::fill});
       schedule_.split(K, dice_.pick({2, 3, 4, 7}), reduction);
       may_persist = reduction != Reduction::cluster;
     } else if (!is_amd_ && dice_.one_in(3)) {

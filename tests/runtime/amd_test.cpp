@@ -283,13 +283,14 @@ TEST_F(Hip, AGpuIsChosenByItsNumberAndTheThreadKeepsItsOwn) {
 /// Gives 0 if a product of `rows` rows started, and a misaligned and an oversized one were refused.
 constexpr std::string_view kHeaderUser = R"(
 #include "gemm.h"
-int multiply(char* a, char* b, char* c, int rows) {
+int multiply(char* a, char* b, char* c, char* zeros, int rows) {
+  (void)zeros;
   swell_gemm kernel;
   int failed = swell_gemm_load(&kernel) != hipSuccess ||
-               swell_gemm_launch(&kernel, a + 2, b, c, rows, 0) != hipErrorInvalidValue ||
-               swell_gemm_launch(&kernel, a, b, c, 1 << 22, 0) != hipErrorInvalidValue ||
-               swell_gemm_launch(&kernel, a, b, c, 0, 0) != hipSuccess ||
-               swell_gemm_launch(&kernel, a, b, c, rows, 0) != hipSuccess;
+               swell_gemm_launch(&kernel, a + 2, b, OUTPUTS, rows, 0) != hipErrorInvalidValue ||
+               swell_gemm_launch(&kernel, a, b, OUTPUTS, 1 << 22, 0) != hipErrorInvalidValue ||
+               swell_gemm_launch(&kernel, a, b, OUTPUTS, 0, 0) != hipSuccess ||
+               swell_gemm_launch(&kernel, a, b, OUTPUTS, rows, 0) != hipSuccess;
   swell_gemm_unload(&kernel);
   return failed;
 })";
@@ -303,27 +304,31 @@ TEST_F(Hip, ACProgramLaunchesThroughAHeaderThatHipsOwnAccepts) {
   const Device device = open();
   const Array a = integers(bf16, {70, 256}, 1), b = integers(bf16, {96, 256}, 2), expected(f32, {70, 96});
   Gemm(Device::open("cpu")).run(a, b, expected);
-  for (const std::vector<std::string>& settings :
-       {std::vector<std::string>{"c=f32", "split_k=1"}, {"c=f32", "split_k=2", "reduce=atomic"}}) {
+  for (const std::vector<std::string>& settings : {std::vector<std::string>{"c=f32", "split_k=1"},
+                                                   {"c=f32", "split_k=2", "reduce=atomic"},
+                                                   {"c=f32", "tile=64x128x64", "split_k=3", "reduce=fill"}}) {
     const ScratchFolder folder;
     write_file(folder.file("gemm.h"),
                compile_gemm("gfx950", parse_gemm_settings(settings), {{N, 96}, {Dim("K"), 256}}).header());
-    write_file(folder.file("user.c"), std::string(kHeaderUser));
+    write_file(folder.file("user.c"),
+               fmt::format("#define OUTPUTS c{}{}",
+                           settings.back() == "reduce=fill" ? ", zeros + 4096, zeros" : "", kHeaderUser));
     ASSERT_TRUE(
         succeeds(fmt::format("cc -std=c99 -Wall -Wextra -Werror -shared -fPIC -D__HIP_PLATFORM_AMD__ "
                              "-isystem {} '{}' '{}' -o '{}'",
                              headers, folder.file("user.c"), file, folder.file("user.so"))));
-    const auto multiply = reinterpret_cast<int (*)(void*, void*, void*, int)>(
+    const auto multiply = reinterpret_cast<int (*)(void*, void*, void*, void*, int)>(
         dlsym(dlopen(folder.file("user.so").c_str(), RTLD_NOW), "multiply"));
     ASSERT_NE(multiply, nullptr);
     const DeviceTensor left = device.upload(a), right = device.upload(b),
-                       c = device.upload(poisoned(f32, {70, 96}));
+                       c = device.upload(poisoned(f32, {70, 96})),
+                       zeros = device.upload(Array(u8, {1 << 20}));
     const auto address = [](const DeviceTensor& tensor) { return tensor.view().parts[0].data; };
-    EXPECT_EQ(multiply(address(left), address(right), address(c), 70), 0);
+    EXPECT_EQ(multiply(address(left), address(right), address(c), address(zeros), 70), 0);
     EXPECT_TRUE(c.download() == expected);
   }
-  EXPECT_EQ(launches.size(), 2);
-  EXPECT_EQ(state.unloads, 2);
+  EXPECT_EQ(launches.size(), 3);
+  EXPECT_EQ(state.unloads, 3);
 }
 
 }  // namespace

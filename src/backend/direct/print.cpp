@@ -102,6 +102,7 @@ std::string name_of(const ir::Function& function, const ir::Parameter& parameter
     case ir::Parameter::Kind::size: return function.dimensions[parameter.subject].name;
     case ir::Parameter::Kind::stride:
       return fmt::format("{}.stride{}", function.buffers[parameter.subject].name, parameter.axis);
+    case ir::Parameter::Kind::quotient: return fmt::format("quotient{}", parameter.value);
     default: return "workgroups";
   }
 }
