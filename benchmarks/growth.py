@@ -57,6 +57,16 @@ def reads(target: str, backend: str | None, count: int) -> Work:
     return tracing(lambda x: sum(read(x, at={M: row}) for row in range(count)), target, backend)
 
 
+def nesting(target: str, backend: str | None, depth: int) -> Work:
+    def inside(levels: int, x: Any, total: Any) -> Any:
+        if levels == 0:
+            return total + read(x, at={M: 0})
+        loop = swell.repeat(0, swell.size(M), total)
+        return loop(lambda _, value: inside(levels - 1, x, value + swell.max(value, N)))
+
+    return tracing(lambda x: inside(depth, x, swell.zeros(f32, N)), target, backend)
+
+
 def unrolling(target: str, backend: str | None, steps: int) -> Work:
     @swell.kernel
     def product(a: Tensor[M, K, bf16], b: Tensor[N, K, bf16], c: Tensor[M, N, f32]) -> None:  # type: ignore[valid-type,type-arg]
@@ -103,6 +113,7 @@ def jobs() -> dict[str, tuple[int, Callable[[int], Work]]]:
         name = f"Compile for `{backend or target}`"
         found[f"{name}, operations"] = (1000, bind(arithmetic, target, backend))
         found[f"{name}, reads"] = (30, bind(reads, target, backend))
+        found[f"{name}, loops inside each other"] = (1, bind(nesting, target, backend))
         found[f"{name}, unrolled steps"] = (1, bind(unrolling, target, backend))
     for device, size in (("cpu", 4096), ("sim:sm_90a", 256), ("sim:gfx950", 256)):
         found[f"`gemm` on `{device}`, M"] = (size, bind(simulating, device, depth=256))

@@ -26,12 +26,22 @@ struct Flight {
   bool from_previous_step = false;
 };
 
+/// A loop as it is ordered for one state of the hazards before it.
+struct OrderedLoop {
+  Hazards entry, exit;
+  ir::Op loop;
+  std::optional<Flight> carried;
+};
+
 struct Context {
   ir::Function& function;
   const lang::Directives& schedule;
   Placements placements;
   /// Whether a wave goes on while its products run.
   bool products_fly;
+  /// By their counters. Every pass over a loop meets the inner ones again, mostly in a state that it has
+  /// seen.
+  std::multimap<ValueId, OrderedLoop> loops;
 };
 
 /// Registers move at the edges of a loop or branch, so nothing flies across one, unless it is mere
@@ -48,7 +58,7 @@ bool moves_sums(const ir::Op& op) {
 /// One pass over one block.
 class BlockOrder {
  public:
-  BlockOrder(const Context& context, const ir::Block& block, const ir::Op* loop, Hazards hazards,
+  BlockOrder(Context& context, const ir::Block& block, const ir::Op* loop, Hazards hazards,
              const std::optional<Flight>& carried)
       : context_(context),
         block_(block),
@@ -175,19 +185,28 @@ class BlockOrder {
 
   /// The body must be right for the first step and for every later one, so its entry state grows to a fixed
   /// point.
-  void order_loop(const ir::Op& op) {
+  const OrderedLoop& settle(const ir::Op& op) const {
     const ir::Block& body = op.regions.front();
-    const std::optional<Flight> carried =
-        BlockOrder(context_, body, &op, hazards_, std::nullopt).carried_on();
-    ir::Op loop = op;
+    const auto [first, last] = context_.loops.equal_range(body.arguments.front());
+    const auto seen =
+        std::find_if(first, last, [&](const auto& known) { return known.second.entry == hazards_; });
+    if (seen != last) return seen->second;
+    OrderedLoop ordered{hazards_, hazards_, op,
+                        BlockOrder(context_, body, &op, hazards_, std::nullopt).carried_on()};
     for (bool settled = false; !settled;) {
-      BlockOrder step(context_, body, &op, hazards_, carried);
-      const Hazards entry = hazards_;
-      hazards_.merge(step.hazards());
-      settled = hazards_ == entry;
-      loop.regions.front() = step.take_block();
+      BlockOrder step(context_, body, &op, ordered.exit, ordered.carried);
+      const Hazards before = ordered.exit;
+      ordered.exit.merge(step.hazards());
+      settled = ordered.exit == before;
+      ordered.loop.regions.front() = step.take_block();
     }
-    builder_.add(std::move(loop));
+    return context_.loops.emplace(body.arguments.front(), std::move(ordered))->second;
+  }
+
+  void order_loop(const ir::Op& op) {
+    const auto& [entry, exit, loop, carried] = settle(op);
+    hazards_ = exit;
+    builder_.add(loop);
     if (!carried) return;
     builder_.add({.code = Opcode::wait_products, .attribute = ir::Pending{0}});
     hazards_.unordered.insert(carried->reads.begin(), carried->reads.end());
@@ -233,7 +252,7 @@ class BlockOrder {
     if (context_.schedule.overlap_products) wait_for(flights_.size() - 1);
   }
 
-  const Context& context_;
+  Context& context_;
   const ir::Block& block_;
   const ir::Op* loop_;
   Hazards hazards_;
@@ -255,8 +274,7 @@ void synchronize(ir::Function& function, const lang::Directives& schedule, const
   ir::walk(function.body, [&](ir::Op& op) {
     if (auto* access = std::get_if<ir::Access>(&op.attribute)) access->site = ++sites;
   });
-  const Context context{function, schedule, placements_of(function.body),
-                        target.matrices.front().reads_shared};
+  Context context{function, schedule, placements_of(function.body), target.matrices.front().reads_shared};
   BlockOrder order(context, function.body, nullptr, {}, std::nullopt);
   ir::Block body = order.take_block();
   // Shared memory must outlast the copies that read it.

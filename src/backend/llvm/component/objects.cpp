@@ -43,11 +43,13 @@ const llvm::Target* set_up_llvm() {
   LLVMInitializeAMDGPUAsmPrinter();
   LLVMInitializeAMDGPUAsmParser();
   LLVMInitializeAMDGPUDisassembler();
-  // Taking a loop's accumulators apart into words makes LLVM move them in every step. lld resets all options,
-  // so it is the default that must change.
-  llvm::cl::Option* const option =
-      llvm::cl::getRegisteredOptions().lookup("amdgpu-codegenprepare-break-large-phis");
-  if (option != nullptr) static_cast<llvm::cl::opt<bool>*>(option)->setInitialValue(false);
+  // Taking a loop's accumulators apart into words makes LLVM move them in every step. Its passes on scalar IR
+  // find nothing in addresses that are already reduced, and take quadratic time. lld resets all options, so
+  // it is the defaults that must change.
+  for (const char* name : {"amdgpu-codegenprepare-break-large-phis", "amdgpu-scalar-ir-passes"}) {
+    llvm::cl::Option* const option = llvm::cl::getRegisteredOptions().lookup(name);
+    if (option != nullptr) static_cast<llvm::cl::opt<bool>*>(option)->setInitialValue(false);
+  }
   // LLVM ends the process if a handler returns. Its frames have unwind tables, but run no destructors.
   const auto throw_failure = [](void*, const char* reason, bool) { throw Failure{reason}; };
   llvm::install_fatal_error_handler(throw_failure);
