@@ -65,12 +65,16 @@ TensorView Plan::temporary(const Packing& packing, const Shape& shape) {
 }
 
 void Plan::zero(const ArrayView& array) {
-  const Dim I("I");
-  ArrayView flat = reshaped(array, {volume(array.shape)}, "an array to zero");
-  if (byte_size(flat.type) == 1) flat.type = u8;
+  const bool is_dense = strides_of(array) == strides_of({nullptr, array.type, array.shape});
+  ArrayView view = is_dense ? ArrayView{array.data, array.type, {volume(array.shape)}} : array;
+  if (byte_size(view.type) == 1) view.type = u8;
+  std::vector<Dim> dims;
+  Schedule schedule;
+  for (std::size_t axis = 0; axis < view.shape.size(); ++axis)
+    schedule.tile({{dims.emplace_back(fmt::format("I{}", axis)), axis + 1 == view.shape.size() ? 2048 : 1}});
   KernelBuilder kernel("zero");
-  write(kernel.output("zeros", flat.type, {I}), zeros(flat.type, {I}));
-  launch(kernel.finish(), Schedule().tile({{I, 2048}}), {{"zeros", flat}}, {.dynamic = {I}});
+  write(kernel.output("zeros", view.type, dims), zeros(view.type, dims));
+  launch(kernel.finish(), schedule, {{"zeros", view}}, {.dynamic = dims});
 }
 
 Shape strides_of(const ArrayView& array) {

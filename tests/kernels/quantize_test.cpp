@@ -7,6 +7,7 @@
 
 #include "common/devices.h"
 #include "common/errors.h"
+#include "swell/operator.h"
 #include "swell/swell.h"
 
 namespace swell {
@@ -60,6 +61,22 @@ TEST_P(DeviceQuantize, GivesTheHostsMxBytesUnderEachRule) {
     for (const Format format : {Format::mxfp4, Format::mxfp8})
       expect_as_on_host(device(), matrix, quantize(matrix.view(), format, rule), rule);
   }
+}
+
+TEST_P(DeviceQuantize, ZeroesThePaddingOfAnOutputWithGapsBetweenItsRows) {
+  const Array matrix = hard_matrix(bf16, 160);
+  const PackedMatrix expected = pack(quantize(matrix.view(), Format::mxfp4), DataLayout::k_major);
+  ASSERT_EQ(expected.part("").view().shape, (Shape{1, 7, 128}));
+  Array memory(u8, {7, 132});
+  std::ranges::fill(memory.bytes(), std::byte{0xA5});
+  const Array scales(u8, {7, 5});
+  TensorView y = expected;
+  y.parts[1] = scales.view();
+  y.parts[0] = {memory.view().data, u8, {1, 7, 128}, {924, 132, 1}};
+  Operator(device(), "quantize", {"format=mxfp4", "layout=k_major"}).run({{"x", matrix}, {"y", y}});
+  EXPECT_TRUE(Array(y.parts[0]) == expected.part(""));
+  EXPECT_THAT(Array(ArrayView{memory.bytes().data() + 128, u8, {7, 4}, {132, 1}}).to_doubles(),
+              testing::Each(0xA5));
 }
 
 TEST_P(DeviceQuantize, RoundsTiesToEvenAndFollowsTheScaleRule) {
