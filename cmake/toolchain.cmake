@@ -21,6 +21,12 @@ endif()
 if(SWELL_SANITIZE)
   add_compile_options(-fsanitize=${SWELL_SANITIZE} -g1 -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${SWELL_SANITIZE})
+  # Python must preload the sanitizer's library, and the programs that it starts inherit that.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-runtime-dir
+      OUTPUT_VARIABLE sanitizer_folder OUTPUT_STRIP_TRAILING_WHITESPACE)
+    add_link_options(-shared-libsan LINKER:-rpath,${sanitizer_folder})
+  endif()
 endif()
 
 # Messages name source files from the project's root. ccache hands the compiler relative paths.
