@@ -13,8 +13,9 @@ bool has_block_scales(const Packing& packing) {
 }
 
 Schedule& stage_operands(Schedule& schedule, const GemmProblem& problem, int stages, bool b_is_read_once) {
-  // The few rows of a plan's tiles read b at about the same time, so it need not stay for them either.
-  const bool drops_b = b_is_read_once || (problem.cluster && batch_bucket(problem) <= kLargestShared);
+  // The few rows of tiles of a small batch read b at about the same time, so it need not stay for them
+  // either.
+  const bool drops_b = b_is_read_once || batch_bucket(problem) <= kLargestShared;
   return schedule.stage({"a"}, {.ahead = stages - 1, .by = Role::producer})
       .stage({"b"}, {.ahead = stages - 1, .by = Role::producer, .non_temporal = drops_b})
       .overlap_products();
