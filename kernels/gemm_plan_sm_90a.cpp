@@ -66,13 +66,12 @@ std::vector<GemmPlan> plans_for(const GemmProblem& problem, const Measurements& 
 }
 
 /// What it costs to take longer than need be, by a share of `excess`. Servers pad their batches to powers of
-/// two, and spend most time on small ones; but past a few percent, no batch is given up for those.
+/// two, and spend most time on small ones. Past a few percent, the cost rises steeply.
 double loss_of(double excess, std::int64_t m) {
-  constexpr double kTolerated = 0.06, kWeightOfRest = 1000;
-  const double smallness = std::max(1.0, 64 / static_cast<double>(m)),
-               rest = std::max(excess - kTolerated, 0.0);
-  const double weight = (m & (m - 1)) == 0 ? 32 * smallness : 1;
-  return weight * excess * excess * excess + kWeightOfRest * smallness * rest * rest * rest;
+  constexpr double kTolerated = 0.06, kWeightOfPowers = 32, kWeightOfRest = 100;
+  const double rest = std::max(excess - kTolerated, 0.0);
+  return std::max(1.0, 64 / static_cast<double>(m)) *
+         (((m & (m - 1)) == 0 ? kWeightOfPowers : 1) * excess * excess + kWeightOfRest * rest * rest * rest);
 }
 
 /// For each plan, what it loses against the best at each batch size.

@@ -8,21 +8,23 @@
 namespace swell::kernels {
 namespace {
 
-constexpr double kProcessors = kSm90Processors, kMemoryBytesPerNs = 2950;
+constexpr double kProcessors = kSm90Processors, kMemoryBytesPerNs = 3050;
 // The higher one of these is, the more of the smaller cost hides under the larger.
-constexpr double kCacheOverlap = 6, kMemoryOverlap = 3.5;
+constexpr double kCacheOverlap = 5.84, kMemoryOverlap = 4.31;
 // Neighbouring workgroups share their requests for a, so b weighs more; less so in clusters along M, or in a
 // tall grid.
-constexpr double kWeightOfB = 2.74, kWeightOfClusteredA = 1.64, kWeightOfHeight = 0.718;
+constexpr double kWeightOfB = 2.19, kWeightOfClusteredA = 1.6, kWeightOfHeight = 0.212;
 // How much of b each further row of tiles fetches from memory again. A stream's workgroups are at different
 // steps, and so fetch all of theirs, and this much of a.
-constexpr double kRefetchedB = 0.137, kRefetchedA = 0.0902;
+constexpr double kRefetchedB = 0.177, kRefetchedA = 0.106;
 // Joining a split sum: its ticket, each element that exists, and each element of each part.
-constexpr double kJoinNs = 1260, kJoinElementNs = 0.115, kJoinPartNs = 0.0306, kStreamJoinFactor = 1.39;
+constexpr double kJoinNs = 1060, kJoinElementNs = 0.0917, kJoinPartNs = 0.0397, kStreamJoinFactor = 1.86;
 // What a grid loses that finds its parts at launch.
-constexpr double kLaunchSplitNs = 400;
+constexpr double kLaunchSplitNs = 364;
 // The copy engine fills in zeros past the batch's end slowly, under this share of a step.
-constexpr double kZeroBytesPerNs = 123, kShareUnderZeros = 0.869;
+constexpr double kZeroBytesPerNs = 86.1, kShareUnderZeros = 0.391;
+// How much longer the steps of a cluster take whose last row of tiles lies past the batch's end.
+constexpr double kEmptyClusterShare = 0.02;
 constexpr double kRingBytes = 220'000, kMostSlots = 8;
 
 double overlapped(double first, double second, double sharpness) {
@@ -61,8 +63,10 @@ double estimate_ns(const GemmProblem& problem, const Measurements& measured, con
   const double cache_ns =
       (weight_of_a * present * a_bytes / along_n + kWeightOfB * rows * b_bytes / along_m) * depth /
       measured.cache_bytes_per_ns;
+  const double emptiness = along_m * along_n > 1 ? std::min(height - batch / tokens, 1.0) : 0;
+  const double products_ns = tiling.step_ns * (1 + kEmptyClusterShare * emptiness);
   const auto step_ns = [&](double busy) {
-    return overlapped(tiling.step_ns * (1 + measured.crowding * busy / kProcessors), cache_ns * busy,
+    return overlapped(products_ns * (1 + measured.crowding * busy / kProcessors), cache_ns * busy,
                       kCacheOverlap);
   };
   const double memory_ns = (n * b_bytes * (1 + kRefetchedB * (height / along_m - 1)) + batch * a_bytes) * k /
