@@ -40,6 +40,13 @@ TEST(Printers, DistributedIrShowsLayoutsRingsAndWaits) {
   EXPECT_THAT(text, ContainsRegex("wait_copy_in ring=0.*mma K.*wait_products 0.*release ring=0"));
 }
 
+TEST(Printers, PtxTakesSignedMaximaAsUnsignedOnes) {
+  KernelBuilder kernel("most");
+  write(kernel.output("y", i32, {N}), maximum(read(kernel.input("x", i32, {N})), -3));
+  const std::string text = compile(kernel.finish(), Schedule().tile({{N, 128}})).text(Form::assembly);
+  EXPECT_THAT(text, testing::AllOf(HasSubstr("max.u32"), Not(HasSubstr("max.s32"))));
+}
+
 TEST(Printers, ThreadIrShowsVectorsAndNoTiles) {
   const std::string text = text_of(Form::thread);
   EXPECT_EQ(occurrences(text, "= wgmma bf16 n=64 "), 4);

@@ -150,6 +150,14 @@ TEST_P(Arithmetic, OnI32WrapsAndNeverTraps) { check(i32, integer_operations(i32)
 TEST_P(Arithmetic, OnU32WrapsAndNeverTraps) { check(u32, integer_operations(u32)); }
 TEST_P(Arithmetic, OnI64WrapsAndNeverTraps) { check(i64, integer_operations(i64)); }
 
+TEST_P(Arithmetic, ChainsOfMinimaOrMaximaKeepTheirNegations) {
+  const auto negated = [](Wide a) { return Wide{static_cast<std::int32_t>(-a)}; };
+  check<Wide>(i32, {{"least", [](const Tile& a, const Tile& b) { return minimum(minimum(0 - a, b), b ^ 5); },
+                     [=](Wide a, Wide b) { return std::min({negated(a), b, b ^ 5}); }},
+                    {"most", [](const Tile& a, const Tile& b) { return maximum(a ^ 9, maximum(a, b * -1)); },
+                     [=](Wide a, Wide b) { return std::max({a ^ 9, a, negated(b)}); }}});
+}
+
 TEST_P(Arithmetic, SquareRootsAreCorrectlyRounded) {
   const Numbers x = edge_values(f32);
   EXPECT_TRUE(same_bits(applied([](const Tile& a) { return sqrt(a); }, x.array()),

@@ -62,6 +62,8 @@ class ArithmeticPrinter {
       case Opcode::shift_right: return shift();
       case Opcode::negate:
       case Opcode::absolute: return sign();
+      case Opcode::minimum:
+      case Opcode::maximum: return is_signed_integer(type_.element) ? signed_extreme() : from_table();
       case Opcode::multiply_add: return ternary("fma.rn.f32");
       case Opcode::permute_bytes: return ternary("prmt.b32");
       case Opcode::select: return select();
@@ -137,6 +139,20 @@ class ArithmeticPrinter {
                                                    : "mov",
                 bits_, result_, operand(0));
     }
+  }
+
+  /// ptxas 13.0 merges two signed minima or maxima into one of three operands, and drops a negation of the
+  /// first one's. Unsigned ones are safe, and flipping the sign bit gives the same order.
+  void signed_extreme() {
+    ensure(bits_ == 8 * byte_size(type_.element), "a minimum's integers do not fill their registers");
+    const auto flip = [&](const std::string& to, const std::string& from) {
+      out_.line("xor{} {}, {}, {:#x}", untyped(bits_), to, from, std::uint64_t{1} << (bits_ - 1));
+    };
+    const std::string left = out_.temporary(bits_), right = out_.temporary(bits_);
+    flip(left, operand(0));
+    flip(right, operand(1));
+    out_.line("{0}.u{1} {2}, {2}, {3}", op_.code == Opcode::minimum ? "min" : "max", bits_, left, right);
+    flip(result_, left);
   }
 
   void select() {
