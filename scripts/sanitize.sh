@@ -32,6 +32,8 @@ if [[ $part != cpp ]]; then
   scripts/install-deps.sh torch
   # Python does not free all that it holds, and PyTorch orders its threads in ways that a sanitizer cannot see.
   ASAN_OPTIONS+=:detect_leaks=0 TSAN_OPTIONS+=:ignore_noninstrumented_modules=1
+  # Tests that build programs of their own, or that measure memory, mean nothing here.
   LD_PRELOAD=$(clang++-22 -print-file-name="libclang_rt.$runtime-$(uname -m).so") PYTHONPATH=$build/python \
-    "$base/test-env/bin/python" -m pytest -q -n "$jobs" --dist loadfile --capture sys "${@:3}"
+    "$base/test-env/bin/python" -m pytest -q -n "$jobs" --dist loadfile --capture sys \
+    --ignore tests/python/test_packages.py -k 'not memory_stays_near' "${@:3}"
 fi
