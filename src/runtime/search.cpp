@@ -58,7 +58,7 @@ class Search {
       for (const ArrayView& part : tensor.parts) bytes += dense_byte_size(part.type, part.shape);
     }
     const CompiledKernel untuned = compile("", sets_[0]);
-    best_.kernel = untuned;
+    best_.kernel = untuned_.kernel = untuned;
     for (const ir::Buffer& buffer : runtime::Access::program_of(untuned).tile.buffers) {
       if (buffer.written) outputs_.push_back(buffer.name);
     }
@@ -98,6 +98,7 @@ class Search {
   }
 
   std::vector<TuningTrial> finish() {
+    if (!best().empty()) trials_.push_back(untuned_.trial);
     std::ranges::stable_sort(trials_, {},
                              [](const TuningTrial& trial) { return trial.microseconds.value_or(HUGE_VAL); });
     trials_.insert(trials_.begin(), best_.trial);
@@ -154,6 +155,8 @@ class Search {
   const DeviceTensor& first_of(const std::string& name) const { return tensors_.lower_bound(name)->second; }
 
   void time(std::vector<Candidate>& candidates) {
+    // Clocks drift, so the gain that is reported in the end comes from one round.
+    if (!best().empty()) candidates.push_back(untuned_);
     candidates.insert(candidates.begin(), best_);
     std::vector<runtime::Contender> contenders;
     std::vector<Candidate*> timed;
@@ -174,7 +177,11 @@ class Search {
         timed[*fastest < times.front() * (1 - kLeastGain) ? fastest - times.begin() : 0];
     best_ = *winner;
     for (const Candidate& candidate : candidates) {
-      if (&candidate != winner) trials_.push_back(candidate.trial);
+      if (candidate.trial.choice.empty()) {
+        untuned_ = candidate;
+      } else if (&candidate != winner) {
+        trials_.push_back(candidate.trial);
+      }
     }
   }
 
@@ -187,7 +194,7 @@ class Search {
   std::vector<Arguments> sets_{1};
   std::vector<std::string> outputs_;
   std::vector<Array> expected_;
-  Candidate best_;
+  Candidate best_, untuned_;
   std::vector<TuningTrial> trials_;
   std::set<std::string> tried_ = {""}, schedules_;
 };
