@@ -13,7 +13,7 @@ inline constexpr std::int64_t kRank = 64;
 inline constexpr std::int64_t kTileElements = std::int64_t{1} << 28;
 /// Tensors that a kernel declares, shared ones too.
 inline constexpr std::int64_t kTensors = 4096;
-/// Loops inside each other. Each level doubles the time that the analyses of a loop take.
+/// Loops inside each other. Each level adds states in which the inner ones must be analysed.
 inline constexpr std::int64_t kLoopDepth = 10;
 /// Loops and branches inside each other.
 inline constexpr std::int64_t kRegionDepth = 100;
