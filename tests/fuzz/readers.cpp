@@ -77,7 +77,9 @@ void read_cache(const std::string& bytes, const std::string& folder) {
   saved(bytes, folder + kCacheEntry);
   const std::optional<std::string> found = runtime::DiskCache{folder, 1 << 20}.find(kCacheKey);
   if (!found) throw Error(Error::Kind::bad_input, "a miss");
-  if (*found != kCached) throw std::logic_error("the cache gave what nobody stored");
+  // libFuzzer learns checksums from comparisons, and so can write a whole entry of its own.
+  runtime::DiskCache{folder, 1 << 20}.store(kCacheKey, *found);
+  if (read_file(folder + kCacheEntry) != bytes) throw std::logic_error("the cache took a damaged entry");
 }
 
 std::string tuning_example(const std::string& folder) {
