@@ -1,12 +1,19 @@
 """How much longer gemm's default schedule takes than the tuner's best, on random shapes. Needs an H100."""
 
 import argparse
+import contextlib
+import functools
 import json
 import math
 import random
+import signal
 import statistics
 import subprocess
 import tempfile
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO
 
 FORMATS = [
     "b=mxfp4",
@@ -23,17 +30,52 @@ def random_size(dice: random.Random, least: int, most: int, multiple: int) -> in
     return int(math.exp(dice.uniform(math.log(least), math.log(most)))) // multiple * multiple
 
 
-def tune(program: str, device: str, shape: str, formats: str) -> tuple[float, float, str]:
-    """The microseconds without tuning and with it, and the tuner's choice."""
+class Tuners:
+    """Processes that compile side by side. While one times its candidates, the others are stopped."""
+
+    def __init__(self) -> None:
+        self.turn = threading.Lock()
+        self.running: set[subprocess.Popen[str]] = set()
+
+    @contextlib.contextmanager
+    def alone(self, tuner: subprocess.Popen[str]) -> Iterator[None]:
+        with self.turn:
+            others = self.running - {tuner}
+            for other in others:
+                other.send_signal(signal.SIGSTOP)
+            try:
+                yield
+            finally:
+                for other in others:
+                    other.send_signal(signal.SIGCONT)
+
+    def run(self, command: list[str], output: IO[str]) -> None:
+        with self.turn:
+            tuner = subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE, text=True)
+            self.running.add(tuner)
+        assert tuner.stderr
+        line = ""
+        for line in tuner.stderr:
+            # A stage prints its line when it ends, and timing follows checking.
+            if "checking" in line:
+                with self.alone(tuner):
+                    line = tuner.stderr.readline()
+        if tuner.wait() != 0:
+            raise SystemExit(line)
+
+
+def compare(tuners: Tuners, command: list[str], case: tuple[str, str]) -> float:
+    """The time without tuning over the time with it."""
+    shape, formats = case
     settings = [word for each in formats.split() for word in ("--set", each)]
-    with tempfile.TemporaryDirectory() as folder:
-        command = [program, "tune", "gemm", "--device", device, "--shape", shape, *settings]
-        done = subprocess.run([*command, "--json", "-o", f"{folder}/t.json"], capture_output=True, text=True)
-    if done.returncode != 0:
-        raise SystemExit(done.stderr)
-    trials = json.loads(done.stdout)["trials"]
-    untuned = next(trial for trial in trials if not trial["choice"])
-    return untuned["microseconds"], trials[0]["microseconds"], trials[0]["choice"]
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
+        tuners.run([*command, "--shape", shape, *settings, "--json", "-o", f"{folder}/t.json"], output)
+        output.seek(0)
+        trials = json.load(output)["trials"]
+    untuned = next(trial["microseconds"] for trial in trials if not trial["choice"])
+    ratio = untuned / trials[0]["microseconds"]
+    print(f"{ratio:.3f} {untuned:7.1f} us  {shape}  {formats}  {trials[0]['choice']}\n", end="", flush=True)
+    return ratio
 
 
 def main() -> None:
@@ -43,15 +85,18 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=28, help="how many shapes")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dynamic", action="store_true", help="give M at launch, as a server does")
+    parser.add_argument("--jobs", type=int, default=8, help="how many tuners compile at once")
     options = parser.parse_args()
     dice = random.Random(options.seed)
-    ratios = []
+    cases = []
     for index in range(options.count):
-        formats = FORMATS[index % len(FORMATS)] + (" dynamic=M" if options.dynamic else "")
         m, n, k = (random_size(dice, *each) for each in ((4, 2048, 1), (1024, 16384, 64), (2048, 16384, 128)))
-        untuned, tuned, choice = tune(options.swell, options.device, f"M={m},N={n},K={k}", formats)
-        ratios.append(untuned / tuned)
-        print(f"{ratios[-1]:.3f} {untuned:7.1f} us  {m}x{n}x{k}  {formats}  {choice}", flush=True)
+        cases.append(
+            (f"M={m},N={n},K={k}", FORMATS[index % len(FORMATS)] + (" dynamic=M" if options.dynamic else ""))
+        )
+    command = [options.swell, "tune", "gemm", "--device", options.device]
+    with ThreadPoolExecutor(options.jobs) as pool:
+        ratios = list(pool.map(functools.partial(compare, Tuners(), command), cases))
     print(f"geometric mean {statistics.geometric_mean(ratios):.3f}, worst {max(ratios):.3f}")
 
 

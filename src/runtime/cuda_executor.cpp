@@ -92,6 +92,8 @@ class CudaExecutor : public Executor {
                               [&](const Call& prepared) { start(program, loaded, prepared, stream); });
   }
 
+  void load(const Program& program) const override { module_of(program); }
+
   bool is_capturing(Stream stream) const override {
     const cuda::ContextScope scope(context_);
     return workspaces_->is_capturing(stream);

@@ -35,6 +35,8 @@ class Executor {
   virtual void synchronize() const = 0;
   /// `program` is for this executor's target, and `call` has at least one workgroup.
   virtual void launch(const Program& program, const Call& call, Stream stream) const = 0;
+  /// Has a GPU's driver compile the program now, and not at its first launch.
+  virtual void load(const Program& /*program*/) const {}
   /// Whether work on the stream would go into a graph.
   virtual bool is_capturing(Stream /*stream*/) const { return false; }
   /// As Device::borrow. This one is for devices whose launches have ended when they return.

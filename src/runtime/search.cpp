@@ -83,10 +83,9 @@ class Search {
       candidate.cycles = runtime::estimate_cycles(program, runtime::bind(program.function(), sets_[0]));
     });
     prune(candidates);
-    // A GPU's driver compiles a kernel when it first runs. Each then runs alone, to be checked.
-    if (!runtime::Access::executor_of(device_).is_host)
+    if (const runtime::Executor& executor = runtime::Access::executor_of(device_); !executor.is_host)
       for_each("loading", candidates, [&](Candidate& candidate) {
-        if (candidate.kernel) candidate.kernel->launch(device_, sets_[0]);
+        if (candidate.kernel) executor.load(runtime::Access::program_of(*candidate.kernel));
       });
     int done = 0;
     for (Candidate& candidate : candidates) {

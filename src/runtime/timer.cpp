@@ -11,7 +11,6 @@
 namespace swell::runtime {
 namespace {
 
-constexpr int kRounds = 7;
 constexpr std::size_t kCallsPerGraph = 16;
 constexpr std::int64_t kMaxInputSets = 1024;
 
@@ -19,20 +18,20 @@ constexpr std::int64_t kMaxInputSets = 1024;
 using Turn = std::function<double()>;
 using Owned = std::shared_ptr<void>;
 
-std::vector<double> medians(const std::vector<Turn>& turns) {
+std::vector<double> medians(const std::vector<Turn>& turns, int rounds) {
   const auto take = [](const Turn& turn) {
     heed_interrupts();
     return turn();
   };
   for (const Turn& turn : turns) take(turn);
   std::vector<std::vector<double>> times(turns.size());
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; round < rounds; ++round) {
     for (std::size_t i = 0; i < turns.size(); ++i) times[i].push_back(take(turns[i]));
   }
   std::vector<double> result;
   for (std::vector<double>& each : times) {
     std::ranges::sort(each);
-    result.push_back(each[kRounds / 2]);
+    result.push_back(each[rounds / 2]);
   }
   return result;
 }
@@ -125,7 +124,8 @@ int input_set_count(const Device& device, std::int64_t bytes_per_set) {
   return static_cast<int>(std::clamp<std::int64_t>(count, 2, kMaxInputSets));
 }
 
-std::vector<double> time_microseconds(const Device& device, const std::vector<Contender>& contenders) {
+std::vector<double> time_microseconds(const Device& device, const std::vector<Contender>& contenders,
+                                      int rounds) {
   std::optional<GraphTimer> graphs;
   if (const std::optional<cuda::Context> context = context_of(device)) graphs.emplace(*context);
   std::vector<Turn> turns;
@@ -133,7 +133,7 @@ std::vector<double> time_microseconds(const Device& device, const std::vector<Co
     ensure(!contender.empty(), "a contender has no calls");
     turns.push_back(graphs ? graphs->turn(contender) : host_turn(device, contender));
   }
-  return medians(turns);
+  return medians(turns, rounds);
 }
 
 }  // namespace swell::runtime

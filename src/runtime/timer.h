@@ -16,9 +16,10 @@ using Contender = std::vector<std::function<void(Stream)>>;
 /// 2, and at most 1024. On other devices, 1.
 int input_set_count(const Device& device, std::int64_t bytes_per_set);
 
-/// Each contender's microseconds for one call: the median of 7 rounds, after one to warm up. The contenders
+/// Each contender's microseconds for one call: the median of the rounds, after one to warm up. The contenders
 /// take turns in each round, so that they meet the same clocks and temperature. On `cuda` a turn replays a
 /// graph of about 16 calls or more between two events; elsewhere the host's clock times it.
-std::vector<double> time_microseconds(const Device& device, const std::vector<Contender>& contenders);
+std::vector<double> time_microseconds(const Device& device, const std::vector<Contender>& contenders,
+                                      int rounds = 7);
 
 }  // namespace swell::runtime
