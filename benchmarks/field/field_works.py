@@ -3,6 +3,7 @@
 import copy
 import functools
 import importlib.util
+import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -116,7 +117,10 @@ def _humming(_: Work, a: Operand, b: Operand, count: int) -> list[Call]:
         return layer
 
     left, right = a.copies("stored", count, lambda: a.stored), b.copies("humming", count, make)
-    return [lambda i, c: right[i](left[i], outputs=c, use_pdl=False)]
+    # Humming would compile a kernel for every range of batch sizes. This is the one of those that it would call.
+    ranges = importlib.import_module("humming.tune").get_heuristics_config(right[0].humming_config)
+    own = json.dumps([each for each in ranges if each[0] < a.numbers.shape[0] <= each[1]])
+    return [lambda i, c: right[i](left[i], outputs=c, use_pdl=False, tuning_config=own)]
 
 
 def _triton(_: Work, a: Operand, b: Operand, count: int) -> list[Call]:
