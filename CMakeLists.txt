@@ -65,6 +65,8 @@ set_source_files_properties(${sources}
 # The kernel library and the examples see what a user sees.
 file(GLOB sources CONFIGURE_DEPENDS kernels/*.cpp)
 swell_add_library(swell_kernels SOURCES ${sources} INCLUDES kernels LINKS swell swell_fmt)
+# A first call waits for this one's loops.
+set_source_files_properties(kernels/gemm_time_sm_90a.cpp PROPERTIES COMPILE_OPTIONS "${SWELL_OPTIMIZE_FULLY}")
 
 # These two also go into the Python module, and into users' shared libraries.
 foreach(library swell swell_kernels)

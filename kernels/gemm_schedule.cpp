@@ -8,6 +8,14 @@ int bits_of(const Packing& packing) {
   return packing.format == Format::mxfp4 ? 4 : 8 * byte_size(storage_type(packing.format));
 }
 
+std::int64_t bytes_of(const Packing& packing, std::int64_t rows, std::int64_t depth) {
+  return rows * depth * (4 * bits_of(packing) + (is_mx(packing.format) ? 1 : 0)) / 32;
+}
+
+int wanted_stages(const GemmProblem& problem) {
+  return problem.stages.value_or(std::min(problem.most_stages.value_or(4), 4));
+}
+
 bool has_block_scales(const Packing& packing) {
   return packing.scaling == Scaling::block128 || packing.scaling == Scaling::row_block128;
 }

@@ -14,8 +14,8 @@
 
 namespace swell::kernels {
 
-/// An H100's.
-inline constexpr std::int64_t kSm90Processors = 132;
+/// An H100's processors, and the shared memory of each that rings and outputs may take.
+inline constexpr std::int64_t kSm90Processors = 132, kSm90SharedBytes = std::int64_t{226} * 1024;
 /// A launch that chooses the number of parts takes up to this many.
 inline constexpr int kMostStreamParts = 16;
 
@@ -57,6 +57,8 @@ struct GemmProblem {
   /// Along M and N. Only a plan sets it, with the tile, the waves and the split; `m` is then the largest that
   /// it serves.
   std::optional<std::array<int, 2>> cluster;
+  /// A plan's too. The ring is shallower where no more fits.
+  std::optional<int> most_stages;
   /// May be null.
   std::shared_ptr<PlanMemo> memo;
 };
@@ -97,11 +99,17 @@ std::optional<Schedule> gemm_schedule_sm_90a_plain(const GemmProblem& problem);
 
 bool has_block_scales(const Packing& packing);
 
+/// The steps for which staging the output must leave room.
+int wanted_stages(const GemmProblem& problem);
+
 /// Has producers fill a ring with a and b, under the products.
 Schedule& stage_operands(Schedule& schedule, const GemmProblem& problem, int stages, bool b_is_read_once);
 
 /// The bits that one number of the data takes.
 int bits_of(const Packing& packing);
+
+/// The bytes of `rows` rows of `depth` elements, with MX scales.
+std::int64_t bytes_of(const Packing& packing, std::int64_t rows, std::int64_t depth);
 
 /// How many tiles cover a size.
 inline std::int64_t tiles(std::int64_t size, std::int64_t tile) { return (size + tile - 1) / tile; }

@@ -10,7 +10,7 @@ namespace {
 
 using Triple = std::array<std::int64_t, 3>;
 
-constexpr std::int64_t kProcessors = kSm90Processors, kSharedBytes = std::int64_t{226} * 1024;
+constexpr std::int64_t kProcessors = kSm90Processors, kSharedBytes = kSm90SharedBytes;
 constexpr std::int64_t kGroupWaves = 4, kGroupRows = 64;
 
 // Rates of one processor in a clock cycle, and a tile's fixed cost in cycles, fitted to times on an H100.
@@ -24,11 +24,6 @@ constexpr std::int64_t kLargestFullCluster = 2, kShortestPart = 512;
 constexpr std::int64_t kLongSum = 6144;
 
 bool is_decoded(const Packing& packing) { return bits_of(packing) < 16; }
-
-/// The bytes of `rows` rows of `depth` elements.
-std::int64_t bytes_of(const Packing& packing, std::int64_t rows, std::int64_t depth) {
-  return rows * depth * (4 * bits_of(packing) + (is_mx(packing.format) ? 1 : 0)) / 32;
-}
 
 std::int64_t tile_count(const GemmProblem& problem, std::int64_t tokens, std::int64_t rows) {
   return tiles(batch_bucket(problem), tokens) * tiles(problem.n.value_or(4096), rows);
@@ -161,20 +156,19 @@ Schedule gemm_schedule_sm_90a(const GemmProblem& problem) {
   } else if (teams > 1 || count * parts > kProcessors) {
     schedule.persistent().teams(teams);
   }
-  const std::int64_t wanted_stages = problem.stages.value_or(4);
   for (const int pieces : {1, 2, 4}) {
     const std::int64_t output_bytes = teams * tile[0] * tile[1] * byte_size(problem.c) / pieces;
     if (waves[2] > 1 || tile[0] < 32 || tile[0] % (16 * pieces) != 0 ||
-        output_bytes + wanted_stages * step_bytes > room)
+        output_bytes + wanted_stages(problem) * step_bytes > room)
       continue;
     schedule.stage({"c"}).cut(M, pieces);
     room -= output_bytes;
     break;
   }
   // Deeper rings were slower for small batches, whose 132 rings compete for the cache.
-  const std::int64_t stages = std::clamp<std::int64_t>(
-      std::min<std::int64_t>(room, tile[0] > 16 ? room : (tile[1] >= 192 ? 112 : 136) * 1024) / step_bytes, 1,
-      8);
+  if (tile[0] <= 16 && !problem.most_stages)
+    room = std::min<std::int64_t>(room, (tile[1] >= 192 ? 112 : 136) * 1024);
+  const std::int64_t stages = std::clamp<std::int64_t>(room / step_bytes, 1, problem.most_stages.value_or(8));
   if (is_decoded(problem.b) && tile[2] % (32 * waves[2]) == 0) schedule.cut(K, 2);
   const bool is_one_row = batch_bucket(problem) <= tile[0];
   if (!is_one_row && count > kProcessors) schedule.bands(N, 16);

@@ -11,7 +11,7 @@ namespace {
 
 using Triple = std::array<std::int64_t, 3>;
 
-constexpr std::int64_t kProcessors = kSm90Processors, kSharedBytes = std::int64_t{226} * 1024;
+constexpr std::int64_t kProcessors = kSm90Processors, kSharedBytes = kSm90SharedBytes;
 constexpr std::int64_t kGroupWaves = 4, kGroupRows = 64, kBlock = 128;
 /// The sums that a thread can hold, short ones included.
 constexpr std::int64_t kMostSums = 192;
@@ -86,7 +86,7 @@ class Planner {
     for (const int pieces : {1, 2, 4}) {
       const std::int64_t bytes = tile[0] * tile[1] * byte_size(problem_.c) / (halves ? 2 : 1) / pieces;
       if (waves[2] > 1 || tile[0] < 32 || width % (16 * pieces) != 0 ||
-          bytes + problem_.stages.value_or(4) * step_bytes(tile) > room) {
+          bytes + wanted_stages(problem_) * step_bytes(tile) > room) {
         continue;
       }
       schedule.stage({"c"}).cut(columns == 0 ? M : N, pieces);
@@ -94,8 +94,9 @@ class Planner {
       break;
     }
     // Deeper rings were slower for small batches, whose 132 rings compete for the cache.
-    if (tile[0] <= 16) room = std::min<std::int64_t>(room, 128 * 1024);
-    const int stages = problem_.stages.value_or(std::clamp<std::int64_t>(room / step_bytes(tile), 1, 8));
+    if (tile[0] <= 16 && !problem_.most_stages) room = std::min<std::int64_t>(room, 128 * 1024);
+    const int stages = problem_.stages.value_or(
+        std::clamp<std::int64_t>(room / step_bytes(tile), 1, problem_.most_stages.value_or(8)));
     if (decodes_ && tile[2] % (64 * waves[2]) == 0) schedule.cut(K, 2);
     const bool is_one_row = batch_bucket(problem_) <= tile[0];
     if (!is_one_row && tile_count(tile) > kProcessors)

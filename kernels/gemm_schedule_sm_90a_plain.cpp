@@ -8,8 +8,8 @@
 namespace swell::kernels {
 namespace {
 
-constexpr std::int64_t kProcessors = kSm90Processors, kSharedBytes = std::int64_t{226} * 1024;
-constexpr std::int64_t kGroupWaves = 4, kGroupRows = 64, kStepBytes = 128, kFewestStages = 4, kMostStages = 8;
+constexpr std::int64_t kProcessors = kSm90Processors, kSharedBytes = kSm90SharedBytes;
+constexpr std::int64_t kGroupWaves = 4, kGroupRows = 64, kStepBytes = 128;
 /// The sums that a thread can hold, short ones included.
 constexpr std::int64_t kMostSums = 192;
 
@@ -84,7 +84,8 @@ class Planner {
       schedule.cut(N, output_pieces(choice));
       room -= output_bytes(choice) / output_pieces(choice);
     }
-    const auto stages = static_cast<int>(std::min(room / step_bytes(choice), kMostStages));
+    const auto stages =
+        std::min(static_cast<int>(room / step_bytes(choice)), problem_.most_stages.value_or(8));
     return stage_operands(
         schedule, problem_, problem_.stages.value_or(stages),
         tiles(m_, choice.tokens) <= (problem_.cluster ? problem_.cluster->front() : choice.cluster));
@@ -108,7 +109,7 @@ class Planner {
   /// The fewest in which the output leaves the ring its room, or 0.
   int output_pieces(const Choice& choice) const {
     const std::int64_t width = choice.rows / (has_halves(choice) && choice.rows >= choice.tokens ? 2 : 1);
-    const std::int64_t room = kSharedBytes - problem_.stages.value_or(kFewestStages) * step_bytes(choice);
+    const std::int64_t room = kSharedBytes - wanted_stages(problem_) * step_bytes(choice);
     for (int pieces = 1; pieces <= width / 16; ++pieces) {
       if (width % (16 * pieces) == 0 && output_bytes(choice) / pieces <= room) return pieces;
     }
@@ -173,9 +174,13 @@ std::optional<Schedule> gemm_schedule_sm_90a_plain(const GemmProblem& problem) {
     return std::nullopt;
   const Planner planner(problem);
   if (problem.cluster && problem.tile) {
-    const Choice planned = {problem.tile->at(0), problem.tile->at(1)};
-    return problem.waves == std::array<std::int64_t, 3>{planned.waves(), 1, 1} ? planner.schedule(planned)
-                                                                               : std::nullopt;
+    // One group of waves on a tall tile has a second team beside it.
+    const int teams = problem.tile->at(0) > kGroupRows && problem.waves->front() == kGroupWaves ? 2 : 1;
+    const Choice planned = {problem.tile->at(0), problem.tile->at(1), 1, teams};
+    if (problem.waves != std::array<std::int64_t, 3>{planned.waves(), 1, 1} ||
+        problem.reduce == Reduction::cluster)
+      return std::nullopt;
+    return planner.schedule(planned);
   }
   if (problem.waves || problem.reduce || problem.split_k > 1) return std::nullopt;
   const std::optional<Choice> choice = planner.choose();

@@ -1,104 +1,97 @@
-// Tiles run in rounds. A round takes a little longer than the slowest of its products, the cache and memory.
-// gemm_tilings_sm_90a.cpp says how the numbers were fitted.
 #include "gemm_time_sm_90a.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+
+#include "gemm_rounds_sm_90a.h"
 
 namespace swell::kernels {
 namespace {
 
-constexpr double kProcessors = kSm90Processors, kMemoryBytesPerNs = 3050;
-// The higher one of these is, the more of the smaller cost hides under the larger.
-constexpr double kCacheOverlap = 5.84, kMemoryOverlap = 4.31;
-// Neighbouring workgroups share their requests for a, so b weighs more; less so in clusters along M, or in a
-// tall grid.
-constexpr double kWeightOfB = 2.19, kWeightOfClusteredA = 1.6, kWeightOfHeight = 0.212;
-// How much of b each further row of tiles fetches from memory again. A stream's workgroups are at different
-// steps, and so fetch all of theirs, and this much of a.
-constexpr double kRefetchedB = 0.177, kRefetchedA = 0.106;
-// Joining a split sum: its ticket, each element that exists, and each element of each part.
-constexpr double kJoinNs = 1060, kJoinElementNs = 0.0917, kJoinPartNs = 0.0397, kStreamJoinFactor = 1.86;
-// What a grid loses that finds its parts at launch.
-constexpr double kLaunchSplitNs = 364;
-// The copy engine fills in zeros past the batch's end slowly, under this share of a step.
-constexpr double kZeroBytesPerNs = 86.1, kShareUnderZeros = 0.391;
-// How much longer the steps of a cluster take whose last row of tiles lies past the batch's end.
-constexpr double kEmptyClusterShare = 0.02;
-constexpr double kRingBytes = 220'000, kMostSlots = 8;
+// A plan whose rough time is this far from the least is not worth a closer look, and is taken to be slower.
+constexpr double kReach = 1.4, kUnknownFactor = 1.15;
 
-double overlapped(double first, double second, double sharpness) {
-  return first * std::pow(1 + std::pow(second / first, sharpness), 1 / sharpness);
+template <std::size_t Rows, std::size_t Outputs>
+std::array<float, Outputs> apply_layer(const std::array<std::array<float, Outputs>, Rows>& layer,
+                                       const std::array<float, Rows - 1>& inputs) {
+  std::array<float, Outputs> outputs = layer.back();
+  for (std::size_t row = 0; row < inputs.size(); ++row) {
+    for (std::size_t i = 0; i < Outputs; ++i) outputs[i] += inputs[row] * layer[row][i];
+  }
+  return outputs;
 }
 
-double bytes_per_element(const Packing& packing) {
-  return (bits_of(packing) + (is_mx(packing.format) ? 0.25 : 0)) / 8;
+auto rectified(auto values) {
+  for (float& value : values) value = std::max(value, 0.0F);
+  return values;
+}
+
+std::array<float, kRingDepths.size()> corrections(const Features& features, const Tiling& tiling) {
+  const Correction& net = fitted_correction();
+  std::array<float, Correction::kInputs> inputs = {};
+  for (std::size_t i = 0; i < features.size(); ++i)
+    inputs[i] = std::clamp(features[i], net.least[i], net.most[i]);
+  std::ranges::copy(tiling.traits, inputs.begin() + features.size());
+  return apply_layer(net.third,
+                     rectified(apply_layer(net.second, rectified(apply_layer(net.first, inputs)))));
 }
 
 }  // namespace
 
-double estimate_ns(const GemmProblem& problem, const Measurements& measured, const GemmPlan& plan,
-                   std::int64_t m) {
-  const Tiling& tiling = plan.tiling;
-  const auto batch = static_cast<double>(m), n = static_cast<double>(problem.n.value_or(1)),
-             k = static_cast<double>(problem.k.value_or(1));
-  const auto tokens = static_cast<double>(tiling.tile[0]), rows = static_cast<double>(tiling.tile[1]),
-             depth = static_cast<double>(tiling.tile[2]);
-  const auto [along_m, along_n] = tiling.cluster;
-  const double a_bytes = bytes_per_element(problem.a), b_bytes = bytes_per_element(problem.b);
+Features features_of(const GemmProblem& problem, Products products, const GemmPlan& plan, std::int64_t m) {
+  const Rounds r = rounds_of(problem, products, plan, m);
+  const Tiling& tiling = *plan.tiling;
+  const auto [tokens, rows, depth] = tiling.tile;
+  const auto real = [](auto number) { return static_cast<float>(number); };
+  const auto log = [&](auto number) { return std::log(real(number)); };
+  const auto listed = [&](auto... each) { return Features{real(each)...}; };
+  const auto k_bytes = static_cast<std::uint64_t>(bytes_of(problem.a, 1, *problem.k));
+  const bool has_blocks = has_block_scales(problem.a);
+  const double empty_tiles = r.height - real(m) / real(tokens);
+  return listed(
+      // The problem.
+      bits_of(problem.a) == 8, bits_of(problem.b) == 4, products == Products::promoted || has_blocks,
+      has_blocks, products == Products::scales_by_row, products == Products::loaded_scales,
+      has_row_scales(problem), problem.m_is_compiled_in, problem.k_multiple != *problem.k,
+      m <= kLargestShared, log(m), log(*problem.n), log(k_bytes), k_bytes % 128 == 0,
+      std::clamp(std::countr_zero(k_bytes), 7, 13),
+      // The tiling.
+      log(tokens), log(rows), log(bytes_of(problem.a, 1, depth)), log(step_bytes_of(problem, tiling)),
+      tiling.waves[0] > 1, tiling.waves[0] * tiling.waves[1], tiling.waves[2], tiling.sums_per_thread(),
+      tiling.cluster[0], tiling.cluster[1], rows % 32 == 0, std::min(room_for_steps(problem, plan), 9),
+      // The split.
+      plan.reduce == Reduction::fill, plan.reduce == Reduction::stream, plan.reduce == Reduction::cluster,
+      r.parts > 1, log(r.parts), log(plan.parts), r.last_steps * r.parts / r.steps,
+      // The grid.
+      r.height > 1, log(r.height), log(r.width), std::fmod(r.height, 2), std::fmod(r.width, 2),
+      r.whole_rounds > 0, log(1 + r.whole_rounds), r.last_busy, log(r.last_steps), empty_tiles > 0,
+      empty_tiles, r.width - real(*problem.n) / real(rows), r.steps - real(*problem.k) / real(depth),
+      // Where the time goes.
+      log(r.total_ns), r.products_ns / r.total_ns, r.cache_ns / r.total_ns, r.memory_ns / r.total_ns,
+      r.zeros_ns / r.total_ns, r.join_ns / r.total_ns,
+      log(r.total_ns / (r.whole_rounds * r.steps + r.last_steps)));
+}
 
-  const double height = std::ceil(batch / tokens / along_m) * along_m,
-               width = std::ceil(n / rows / along_n) * along_n;
-  const double count = height * width, whole_rounds = std::ceil(count / kProcessors) - 1,
-               last_tiles = count - whole_rounds * kProcessors;
-  if (plan.reduce == Reduction::ordered && plan.parts > 1 && count * plan.parts > kProcessors)
-    return HUGE_VAL;
-  const double steps = std::ceil(k / depth), present = batch / height;
-  const double most_parts = std::min<double>(plan.parts, kProcessors / last_tiles);
-  const double last_steps =
-      plan.reduce == Reduction::stream ? steps : std::ceil(steps / std::floor(most_parts));
-  const double parts = std::ceil(steps / last_steps), last_round = last_tiles * parts;
-
-  const double weight_of_a = (along_m > 1 ? kWeightOfClusteredA : 1) * (1 + kWeightOfHeight * height / width);
-  const double cache_ns =
-      (weight_of_a * present * a_bytes / along_n + kWeightOfB * rows * b_bytes / along_m) * depth /
-      measured.cache_bytes_per_ns;
-  const double emptiness = along_m * along_n > 1 ? std::min(height - batch / tokens, 1.0) : 0;
-  const double products_ns = tiling.step_ns * (1 + kEmptyClusterShare * emptiness);
-  const auto step_ns = [&](double busy) {
-    return overlapped(products_ns * (1 + measured.crowding * busy / kProcessors), cache_ns * busy,
-                      kCacheOverlap);
-  };
-  const double memory_ns = (n * b_bytes * (1 + kRefetchedB * (height / along_m - 1)) + batch * a_bytes) * k /
-                           count / kMemoryBytesPerNs;
-
-  // Zeros are filled in once for each slot, but in every step where a cluster shares a.
-  const double filling_ns = std::min(height * tokens - batch, tokens) * depth * a_bytes / kZeroBytesPerNs +
-                            kShareUnderZeros * tiling.step_ns;
-  const double slots = std::min(
-      {std::floor(kRingBytes / ((tokens * a_bytes + rows * b_bytes) * depth)), kMostSlots, last_steps});
-  const auto round_ns = [&](double tiles, double busy, double length, double epilogue_ns) {
-    return overlapped(length * std::max(step_ns(busy), along_n > 1 ? filling_ns : 0) + epilogue_ns,
-                      memory_ns * tiles, kMemoryOverlap);
-  };
-  const auto join_ns = [&](double joined) {
-    return kJoinNs + (kJoinElementNs * present + kJoinPartNs * joined * tokens) * rows;
-  };
-
-  const double sums_ns = measured.sum_ns * tokens * rows;
-  double total = tiling.start_ns + sums_ns;
-  if (along_n == 1) total += slots * std::max(filling_ns - step_ns(last_round), 0.0);
-  if (whole_rounds > 0)
-    total += whole_rounds * round_ns(kProcessors, kProcessors, steps, measured.epilogue_ns + sums_ns);
-  if (plan.reduce != Reduction::ordered) total += kLaunchSplitNs;
-  if (plan.reduce != Reduction::stream)
-    return total + round_ns(last_tiles, last_round, last_steps, 0) + (parts > 1 ? join_ns(parts) : 0);
-
-  const double unshared_ns =
-      last_tiles * (rows * b_bytes + kRefetchedA * present * a_bytes) * k / kMemoryBytesPerNs;
-  return total +
-         overlapped(steps / most_parts * step_ns(last_tiles * most_parts), unshared_ns, kMemoryOverlap) +
-         kStreamJoinFactor * join_ns(most_parts + 1);
+std::vector<RingTimes> estimate_ns(const GemmProblem& problem, Products products,
+                                   std::span<const GemmPlan> plans, std::int64_t m) {
+  std::vector<double> rough(plans.size());
+  for (std::size_t i = 0; i < plans.size(); ++i)
+    rough[i] = rounds_of(problem, products, plans[i], m).total_ns;
+  const double reach = kReach * std::ranges::min(rough);
+  std::vector<RingTimes> times(plans.size());
+  for (std::size_t i = 0; i < plans.size(); ++i) {
+    times[i].fill(rough[i] * kUnknownFactor);
+    if (rough[i] <= reach) {
+      std::ranges::transform(corrections(features_of(problem, products, plans[i], m), *plans[i].tiling),
+                             times[i].begin(), [&](float log) { return rough[i] * std::exp(log); });
+    }
+    const int room = room_for_steps(problem, plans[i]);
+    for (std::size_t ring = 1; ring < kRingDepths.size(); ++ring) {
+      if (kRingDepths[ring - 1] >= room) times[i][ring] = HUGE_VAL;
+    }
+  }
+  return times;
 }
 
 }  // namespace swell::kernels

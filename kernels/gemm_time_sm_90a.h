@@ -1,20 +1,22 @@
 #pragma once
 
-#include "gemm_schedule.h"
-#include "gemm_tilings_sm_90a.h"
+#include "gemm_fit_sm_90a.h"
+
+// What a plan would take on an H100: a rough time from its rounds, corrected by a small network.
 
 namespace swell::kernels {
 
-struct GemmPlan {
-  Tiling tiling;
-  /// Into how many parts K is split; at most, where the launch decides.
-  int parts = 1;
-  Reduction reduce = Reduction::ordered;
-};
+using Features = std::array<float, Correction::kFeatures>;
 
-/// What a plan would take on an H100 for a batch of `m` rows. Infinite if it cannot serve them, as a fixed
-/// split cannot in more than one round.
-double estimate_ns(const GemmProblem& problem, const Measurements& measured, const GemmPlan& plan,
-                   std::int64_t m);
+/// What the network knows of a plan that can serve a batch of `m` rows.
+Features features_of(const GemmProblem& problem, Products products, const GemmPlan& plan, std::int64_t m);
+
+/// Nanoseconds for each of kRingDepths. Infinite for a depth that adds nothing to the one before.
+using RingTimes = std::array<double, kRingDepths.size()>;
+
+/// The times of each plan for a batch of `m` rows. They are infinite if it cannot serve them, and only rough
+/// if it is far from the fastest.
+std::vector<RingTimes> estimate_ns(const GemmProblem& problem, Products products,
+                                   std::span<const GemmPlan> plans, std::int64_t m);
 
 }  // namespace swell::kernels

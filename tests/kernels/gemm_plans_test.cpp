@@ -1,15 +1,16 @@
 // The plans that gemm makes from the tilings that were timed on an H100.
 #include <gmock/gmock.h>
 
+#include <map>
 #include <set>
 
 #include "common/kernels.h"
 #include "common/numbers.h"
+#include "gemm_fit_sm_90a.h"
 #include "gemm_kernel.h"
 #include "gemm_on_device.h"
 #include "gemm_reference.h"
 #include "gemm_schedule.h"
-#include "gemm_tilings_sm_90a.h"
 
 namespace swell::test {
 namespace {
@@ -56,19 +57,26 @@ constexpr std::array<Kind, 8> kKinds = {{
     {Products::loaded_scales, Format::e4m3, Format::e4m3, Scaling::block128, Accumulate::precise, 1104},
 }};
 
-/// The schedule of a tiling for a large batch, in one round, split, or split at launch.
+/// The schedule of one of a tiling's plans. Successive ways take turns with the kinds of split, the depths of
+/// ring, and one round of tiles or many.
 Schedule schedule_of(GemmProblem problem, const kernels::Tiling& tiling, std::size_t way) {
-  problem.tile = tiling.tile;
-  problem.waves = tiling.waves;
-  problem.cluster = tiling.cluster;
-  const bool can_split = tiling.cluster == std::array{1, 1};
-  problem.m = way % 4 == 0 ? 1 << 20 : tiling.tile[0];
-  if (can_split && way % 4 == 3) {
-    problem.reduce = way % 8 == 3 ? Reduction::stream : Reduction::fill;
-  } else {
-    problem.split_k = can_split && way % 4 == 2 ? 2 : 1;
+  std::map<std::pair<Reduction, bool>, kernels::GemmPlan> kinds;
+  for (const kernels::GemmPlan& plan : plans_for(problem, std::span(&tiling, 1)))
+    kinds.try_emplace({plan.reduce, plan.parts > 1}, plan);
+  const kernels::GemmPlan plan = std::next(kinds.begin(), way % kinds.size())->second;
+  problem.m = plan.parts == 1 && way % 2 == 0 ? 1 << 20 : tiling.tile[0];
+  const int stages = kernels::kRingDepths.at(way / 2 % kernels::kRingDepths.size());
+  return kernels::gemm_schedule(with_plan(problem, plan, stages)).accumulate(problem.accumulate);
+}
+
+/// Scales by row leave some out.
+std::vector<kernels::Tiling> tilings_of(const Kind& kind) {
+  std::vector<kernels::Tiling> tilings;
+  for (const kernels::GemmPlan& plan :
+       plans_for(kind.problem(1, 64, kind.k), fitted_tilings(kind.products))) {
+    if (plan.parts == 1) tilings.push_back(*plan.tiling);
   }
-  return kernels::gemm_schedule(problem).accumulate(problem.accumulate);
+  return tilings;
 }
 
 class MeasuredTilings : public GemmTest {
@@ -84,7 +92,7 @@ class MeasuredTilings : public GemmTest {
     const Array scales = problem.scales_by_block ? transposed(a.matrix.part("_scale")) : Array();
     if (problem.scales_by_block) tokens.parts[1] = {scales.view().data, f32, tokens.parts[1].shape, {1, m}};
     const std::array expected = {product_of(a, b, bf16), product_of(a, b, f32)};
-    const auto tilings = kernels::measurements_of(kind.products).tilings;
+    const std::vector<kernels::Tiling> tilings = tilings_of(kind);
     for (std::size_t i = 0; i < tilings.size(); i += on_gpu() ? 1 : 13) {
       const Array& right = expected.at(i % 3 / 2);
       problem.c = right.type();
@@ -117,7 +125,7 @@ TEST(GemmPlans, FitTheChipWithAWideOutputAndABias) {
     // `compile` would lay the scales out row by row.
     if (kind.products == Products::scales_by_block) continue;
     std::size_t way = 2;
-    for (const kernels::Tiling& tiling : kernels::measurements_of(kind.products).tilings) {
+    for (const kernels::Tiling& tiling : tilings_of(kind)) {
       GemmProblem problem = kind.problem(0, 512, kind.k);
       problem.c = f32;
       const Schedule schedule = schedule_of(problem, tiling, way++);
@@ -132,8 +140,12 @@ TEST(GemmPlans, AreAtMostEightForBatchesUpTo512) {
   for (const Kind& kind : kKinds) {
     for (const std::int64_t n : {1024, 14336}) {
       std::set<std::string> schedules;
-      for (std::int64_t m = 0; m <= 512; m += 7)
-        schedules.insert(to_string(kernels::gemm_schedule(kind.problem(m, n, 8 * kind.k))));
+      GemmProblem problem = kind.problem(0, n, 8 * kind.k);
+      problem.memo = std::make_shared<kernels::PlanMemo>();
+      for (std::int64_t m = 0; m <= 512; ++m) {
+        problem.m = m;
+        schedules.insert(to_string(kernels::gemm_schedule(problem)));
+      }
       EXPECT_GE(schedules.size(), 4);
       EXPECT_LE(schedules.size(), 8);
     }

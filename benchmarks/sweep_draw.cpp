@@ -1,0 +1,148 @@
+#include "sweep_draw.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "gemm_rounds_sm_90a.h"
+#include "gemm_time_sm_90a.h"
+#include "random_data.h"
+#include "sweep_tilings.h"
+
+namespace swell::sweep {
+namespace {
+
+using kernels::GemmPlan;
+using kernels::kRingDepths;
+using kernels::Products;
+
+constexpr std::int64_t kMostWeightBytes = 500'000'000;
+// Longer products are drawn less often, and in fewer batch sizes.
+constexpr double kUsualNs = 20'000, kLongNs = 70'000;
+constexpr std::size_t kPlansPerBatch = 12, kPlansPerTiling = 3;
+// How far a draw moves the estimate of a tiling, of a way to split, of a split and of a ring.
+constexpr double kTilingSpread = 0.05, kWaySpread = 0.07, kSplitSpread = 0.03, kRingSpread = 0.03;
+// How far behind a plan is still timed.
+constexpr double kReach = 1.3;
+
+double chance(std::mt19937& dice) { return std::uniform_real_distribution()(dice); }
+
+std::int64_t draw_size(std::mt19937& dice, double least, double most, std::int64_t multiple) {
+  return kernels::tiles(std::llround(least * std::pow(most / least, chance(dice))), multiple) * multiple;
+}
+
+Case draw_case(std::mt19937& dice) {
+  Case what = {static_cast<Products>(std::discrete_distribution({8, 4, 4, 4, 4, 2, 3, 3})(dice))};
+  const bool is_scaled = what.products >= Products::narrow && what.products <= Products::narrow_decoded;
+  what.has_row_scales = is_scaled && chance(dice) < (what.products == Products::narrow ? 0.3 : 0.75);
+  what.at_launch = static_cast<AtLaunch>(std::discrete_distribution({22, 6, 72})(dice));
+  // Most layers lie in the narrower ranges, and models like round sizes.
+  const bool is_usual = chance(dice) < 0.75, is_round = chance(dice) < 0.25;
+  what.m = draw_size(dice, 3, is_usual ? 2500 : 8192, 1);
+  what.n = is_usual ? draw_size(dice, 960, 16384, is_round ? 1024 : 64) : draw_size(dice, 128, 65536, 64);
+  const bool copies_scales =
+      what.products == Products::scales_by_block || what.products == Products::scales_by_row;
+  const std::int64_t multiple = is_round ? 1024 : copies_scales ? 512 : chance(dice) < 0.3 ? 64 : 128;
+  what.k = is_usual ? draw_size(dice, 1900, 16384, multiple) : draw_size(dice, 512, 32768, multiple);
+  const kernels::GemmProblem problem = what.problem();
+  const bool is_sound = kernels::products_of(problem) == what.products &&
+                        kernels::bytes_of(problem.b, what.n, what.k) <= kMostWeightBytes;
+  return is_sound ? what : draw_case(dice);
+}
+
+double least_ns(const Case& what, const std::vector<GemmPlan>& plans) {
+  const kernels::GemmProblem problem = what.problem();
+  double least = HUGE_VAL;
+  for (const GemmPlan& plan : plans)
+    least = std::min(least, kernels::rounds_of(problem, what.products, plan, what.m).total_ns);
+  return least;
+}
+
+/// A random factor that depends on nothing but its keys.
+double luck_of(double spread, std::initializer_list<std::int64_t> keys) {
+  std::uint64_t seed = 0;
+  for (const std::int64_t key : keys) seed = cli::RandomBits(seed, key).next();
+  std::minstd_rand dice(seed);
+  return std::lognormal_distribution(0.0, spread)(dice);
+}
+
+/// A factor for each plan and depth of ring.
+std::vector<kernels::RingTimes> draw_luck(std::int64_t seed, const std::vector<GemmPlan>& plans) {
+  std::vector<kernels::RingTimes> luck;
+  for (const auto& [tiling, parts, reduce] : plans) {
+    const std::int64_t name = tiling - plans.front().tiling, way = static_cast<std::int64_t>(reduce);
+    double of_plan = luck_of(kTilingSpread, {seed, name}) * luck_of(kSplitSpread, {seed, name, way, parts});
+    if (reduce != Reduction::ordered) of_plan *= luck_of(kWaySpread, {seed, way});
+    // Many of the splits at launch come to the same.
+    if (reduce == Reduction::fill) of_plan *= 1.07;
+    std::ranges::transform(kRingDepths, luck.emplace_back().begin(),
+                           [&](int depth) { return of_plan * luck_of(kRingSpread, {seed, name, depth}); });
+  }
+  return luck;
+}
+
+/// Plans and rings, by their places.
+using Picks = std::set<std::pair<std::size_t, std::size_t>>;
+
+void pick(const std::vector<GemmPlan>& plans, const std::vector<kernels::RingTimes>& times,
+          const std::vector<kernels::RingTimes>& luck, Picks& picks) {
+  std::vector<std::pair<double, Picks::value_type>> ranked;
+  for (std::size_t plan = 0; plan < plans.size(); ++plan) {
+    for (std::size_t ring = 0; ring < kRingDepths.size(); ++ring)
+      ranked.push_back({times[plan][ring] * luck[plan][ring], {plan, ring}});
+  }
+  std::ranges::sort(ranked);
+  std::map<const kernels::Tiling*, std::size_t> taken;
+  std::size_t count = 0;
+  for (const auto& [time, place] : ranked) {
+    if (taken[plans[place.first].tiling]++ >= kPlansPerTiling) continue;
+    picks.insert(place);
+    if (++count == kPlansPerBatch) return;
+  }
+}
+
+std::vector<std::vector<Trial>> trials_of(std::mt19937& dice, Case what, const std::vector<GemmPlan>& plans,
+                                          const std::set<std::int64_t, std::greater<>>& batches) {
+  // With few kinds of luck, the kernels that take all sizes come up again and again.
+  const std::vector<kernels::RingTimes> luck =
+      draw_luck(what.at_launch == AtLaunch::all ? dice() % 3 : dice(), plans);
+  std::map<std::int64_t, std::vector<kernels::RingTimes>> times;
+  Picks picks;
+  for (const std::int64_t m : batches)
+    pick(plans, times[m] = kernels::estimate_ns(what.problem(), what.products, plans, m), luck, picks);
+  std::vector<std::vector<Trial>> trials;
+  for (const std::int64_t m : batches) {
+    what.m = m;
+    std::vector<Trial>& batch = trials.emplace_back(1, Trial{what});
+    double best = HUGE_VAL;
+    for (const auto& [plan, ring] : picks) best = std::min(best, times[m][plan][ring]);
+    for (const auto& [plan, ring] : picks) {
+      if (times[m][plan][ring] <= kReach * best)
+        batch.push_back(
+            {what, *plans[plan].tiling, plans[plan].parts, plans[plan].reduce, kRingDepths[ring]});
+    }
+  }
+  return trials;
+}
+
+}  // namespace
+
+std::vector<std::vector<Trial>> draw_trials(std::mt19937& dice) {
+  for (;;) {
+    const Case what = draw_case(dice);
+    const std::vector<kernels::Tiling> tilings = all_tilings(what.products);
+    const std::vector<GemmPlan> plans = kernels::plans_for(what.problem(), tilings);
+    const double ns = least_ns(what, plans);
+    if (chance(dice) > std::pow(kUsualNs / ns, 0.6)) continue;
+    std::set<std::int64_t, std::greater<>> batches;
+    for (int i = what.at_launch == AtLaunch::none ? 1 : ns > kLongNs ? 2 : 4; i > 0; --i) {
+      const std::int64_t multiple = what.m > 100 && chance(dice) < 0.25 ? 128 : 1;
+      batches.insert(
+          draw_size(dice, 0.5 * static_cast<double>(what.m), 1.5 * static_cast<double>(what.m), multiple));
+    }
+    return trials_of(dice, what, plans, batches);
+  }
+}
+
+}  // namespace swell::sweep
