@@ -174,7 +174,7 @@ def main() -> None:
         "--out", type=Path, help="the source to write; without it, a fifth is held out and judged"
     )
     parser.add_argument("--passes", type=int, default=300, help="over the times")
-    parser.add_argument("--least-gain", type=float, default=0.04, help="that keeps a tiling; 0 keeps all")
+    parser.add_argument("--least-gain", type=float, default=0.01, help="that keeps a tiling; 0 keeps all")
     options = parser.parse_args()
     times, tilings, layer = read_times(options.sweep, options.times)
     if not options.out:

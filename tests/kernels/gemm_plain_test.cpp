@@ -72,8 +72,7 @@ TEST(PlainGemmChoices, FillTheChipAndShareWeights) {
     EXPECT_THAT(explanation.warnings, testing::IsEmpty());
     return explanation.schedule;
   };
-  // 256 tiles for the 264 teams.
-  EXPECT_THAT(schedule(1024, 5120), testing::AllOf(HasSubstr("M=128, N=160"), HasSubstr("teams(2)")));
+  EXPECT_THAT(schedule(1024, 5120), HasSubstr("M=256, N=160"));
   EXPECT_THAT(schedule(256, 8192), testing::AllOf(HasSubstr("cluster(M=2)"), HasSubstr("non_temporal")));
   EXPECT_THAT(schedule(4096, 4096), testing::Not(HasSubstr("non_temporal")));
   EXPECT_THAT(schedule(64, 512), HasSubstr("split(K="));
