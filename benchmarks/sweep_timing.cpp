@@ -86,7 +86,7 @@ std::optional<CompiledKernel> load(const Device& device, const Trial& trial, con
     options.dynamic = {M, N, K};
     schedule.assume(N % 64 == 0).assume(K % problem.k_multiple == 0);
   }
-  const CompiledKernel kernel =
+  CompiledKernel kernel =
       known
           .try_emplace(to_string(schedule), kernels::gemm_kernel(problem.a, problem.b, bf16), schedule,
                        options)
