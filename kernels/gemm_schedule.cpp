@@ -64,7 +64,8 @@ Schedule gemm_schedule(const GemmProblem& problem) {
   }
   if (problem.target != "cpu") return gemm_schedule_sm_90a(problem);
   const std::int64_t rows = std::min<std::int64_t>(batch_bucket(problem), 256);
-  return tiled(problem.tile.value_or(std::array<std::int64_t, 3>{rows, 256, 256}));
+  const std::int64_t n = problem.n.value_or(256), columns = n <= 16 ? 16 : n <= 64 ? 64 : 256;
+  return tiled(problem.tile.value_or(std::array<std::int64_t, 3>{rows, columns, 256}));
 }
 
 }  // namespace swell::kernels

@@ -122,6 +122,14 @@ TEST(Gemm, BatchSizesUpTo512CostAtMostEightCompiles) {
   EXPECT_LE(gemm.compile_count(), 8);
 }
 
+TEST(Gemm, TakesNarrowTilesForNarrowWeightsOnTheCpu) {
+  const auto schedule = [](std::int64_t n) {
+    return on_cpu({}).variant(ones(3, 64), ones(n, 64), Array(f32, {3, n})).explain().schedule;
+  };
+  EXPECT_THAT(schedule(5), HasSubstr("N=16"));
+  EXPECT_THAT(schedule(5000), HasSubstr("N=256"));
+}
+
 TEST(Gemm, ADynamicSizeGetsTheVariantWhoseAssumptionsHold) {
   const Gemm gemm = on_cpu({"dynamic=M,N,K", "tile=16x16x64"});
   for (const std::int64_t k : {512, 256, 320, 64, 40, 33, 7}) {
