@@ -82,7 +82,8 @@ std::vector<kernels::Tiling> tilings_of(const Kind& kind) {
 class MeasuredTilings : public GemmTest {
  protected:
   /// The GPU runs every tiling, and the simulator a sample.
-  void expect_all_exact(const Kind& kind) const {
+  void expect_all_exact(Products products) const {
+    const Kind& kind = *std::ranges::find(kKinds, products, &Kind::products);
     const std::int64_t m = on_gpu() ? 300 : 44, n = on_gpu() ? 392 : 72;
     const KnownMatrix a = exact_matrix(kind.a, m, kind.k, 1, kind.a_scaling());
     const KnownMatrix b = exact_matrix(kind.b, n, kind.k, 2, kind.b_scaling());
@@ -108,17 +109,14 @@ class MeasuredTilings : public GemmTest {
 };
 INSTANTIATE_TEST_SUITE_P(, MeasuredTilings, testing::Values("sim:sm_90a", "cuda"), device_label);
 
-TEST_P(MeasuredTilings, Of16BitProductsAreExact) {
-  for (const Kind& kind : std::span(kKinds).first(2)) expect_all_exact(kind);
-}
-
-TEST_P(MeasuredTilings, Of8BitProductsAreExact) {
-  for (const Kind& kind : std::span(kKinds).subspan(2, 3)) expect_all_exact(kind);
-}
-
-TEST_P(MeasuredTilings, WithBlockScalesAreExact) {
-  for (const Kind& kind : std::span(kKinds).last(3)) expect_all_exact(kind);
-}
+TEST_P(MeasuredTilings, OfDecodedProductsAreExact) { expect_all_exact(Products::decoded); }
+TEST_P(MeasuredTilings, Of16BitProductsAreExact) { expect_all_exact(Products::wide); }
+TEST_P(MeasuredTilings, OfFast8BitProductsAreExact) { expect_all_exact(Products::narrow); }
+TEST_P(MeasuredTilings, OfPrecise8BitProductsAreExact) { expect_all_exact(Products::promoted); }
+TEST_P(MeasuredTilings, OfDecoded8BitProductsAreExact) { expect_all_exact(Products::narrow_decoded); }
+TEST_P(MeasuredTilings, WithScalesByBlockAreExact) { expect_all_exact(Products::scales_by_block); }
+TEST_P(MeasuredTilings, WithScalesByRowAreExact) { expect_all_exact(Products::scales_by_row); }
+TEST_P(MeasuredTilings, WithLoadedScalesAreExact) { expect_all_exact(Products::loaded_scales); }
 
 TEST(GemmPlans, FitTheChipWithAWideOutputAndABias) {
   for (const Kind& kind : kKinds) {
