@@ -15,13 +15,13 @@ constexpr std::size_t kSharedPlans = 8, kRings = kRingDepths.size();
 constexpr std::int64_t kLeastN = 64, kLeastK = 512;
 
 /// Long products, and long sums over whole tiles, run at the power limit. The fit has seen few of them, and
-/// the schedules' own models are the better judges.
+/// the schedules' own models are the better judges, except of block scales that lie row by row.
 bool is_large(const GemmProblem& problem, std::int64_t m) {
   // One round of the largest tiles, and about 100 microseconds.
   constexpr double kLeastSums = 4e6, kLeastProductBits = 5.6e11;
   constexpr std::int64_t kLongSum = 2048;
   const double sums = static_cast<double>(m) * static_cast<double>(*problem.n);
-  if (has_block_scales(problem.a) || sums < kLeastSums) return false;
+  if ((has_block_scales(problem.a) && !problem.scales_by_block) || sums < kLeastSums) return false;
   const bool is_long = sums * static_cast<double>(*problem.k) * bits_of(problem.a) >= kLeastProductBits;
   const bool is_whole = m >= 1024 && m % 128 == 0;
   return is_long ? is_whole || m > 2048 : is_whole && *problem.k >= kLongSum;

@@ -174,6 +174,14 @@ TEST(GemmPlans, SplitFewTilesAndFollowTheBatch) {
   EXPECT_LE(kernels::tiles(150, tokens) * tokens, 192);
 }
 
+TEST(GemmPlans, KeepLongProductsWithinSquaresOfScalesAndInDeepRings) {
+  for (const std::int64_t n : {8192, 57344}) {
+    const std::string schedule = to_string(kernels::gemm_schedule(kKinds.at(5).problem(1024, n, 8192)));
+    EXPECT_THAT(schedule, HasSubstr("M=128, N=256"));
+    EXPECT_THAT(schedule, HasSubstr("stage(b, shared, ahead=3"));
+  }
+}
+
 TEST(GemmPlans, GiveWayToAnySetting) {
   const auto schedule = [](const std::string& setting) {
     return compile_gemm("sm_90a", parse_gemm_settings({setting}), {{M, 90}, {N, 1024}, {K, 16384}})
