@@ -138,9 +138,11 @@ class Planner {
     const auto tokens = static_cast<double>(choice.tokens), rows = static_cast<double>(choice.rows);
     const auto steps = static_cast<double>(tiles(problem_.k.value_or(4096), depth_));
     const auto rounds = static_cast<double>(tiles(count(choice), kProcessors));
-    // A group of waves on its own has nothing to fill its promotions with.
-    const double products = tokens * rows / kSumsPerCycle +
-                            (!promotes_ ? 0 : kPromotionCycles + (choice.tokens == kGroupRows ? rows : 0));
+    // Each half is promoted by itself, and a group of waves on its own has nothing to fill its promotions
+    // with.
+    const double promotions =
+        (has_halves(choice) ? 2 : 1) * kPromotionCycles + (choice.tokens == kGroupRows ? rows : 0);
+    const double products = tokens * rows / kSumsPerCycle + (promotes_ ? promotions : 0);
     const double fetching = (tokens + kWeightFactor * rows / choice.cluster) * kStepBytes *
                             static_cast<double>(std::min(count(choice), kProcessors)) / kCacheBytesPerCycle;
     const double step =

@@ -26,7 +26,8 @@ TEST_P(PlainGemm, IsExactInTilesOfEveryKindOfRow) {
 }
 
 TEST_P(PlainGemm, TakesScalesThatLieBlockByBlock) {
-  for (const auto& [tile, k] : {std::pair("128x128x128", 400), {"128x256x128", 512}, {"64x32x128", 144}}) {
+  for (const auto& [tile, k] :
+       {std::pair("128x128x128", 400), {"128x256x128", 512}, {"192x128x128", 400}, {"64x32x128", 144}}) {
     const std::int64_t m = k == 144 ? 60 : 140;
     const KnownMatrix a = exact_matrix(Format::e4m3, m, k, 1, Scaling::row_block128);
     const KnownMatrix b = exact_matrix(Format::e4m3, 264, k, 2, Scaling::block128);
@@ -63,6 +64,15 @@ TEST(PlainGemmChoices, SpillNothingInARaggedLastStep) {
   EXPECT_THAT(explanation.schedule, HasSubstr("divide("));
   if (!explanation.spill_bytes) GTEST_SKIP() << "there is no ptxas";
   EXPECT_EQ(explanation.spill_bytes, 0);
+}
+
+TEST(PlainGemmChoices, CountAPromotionForEachHalf) {
+  const auto schedule = [](std::int64_t n) {
+    const GemmSettings settings = parse_gemm_settings({"a=e4m3", "b=e4m3", "scales=row"});
+    return compile_gemm("sm_90a", settings, {{M, 1024}, {N, n}, {K, 8192}}).explain().schedule;
+  };
+  EXPECT_THAT(schedule(4096), HasSubstr("divide("));
+  EXPECT_THAT(schedule(10240), testing::Not(HasSubstr("divide(")));
 }
 
 TEST(PlainGemmChoices, FillTheChipAndShareWeights) {
