@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 KINDS = "decoded wide narrow promoted narrow_decoded scales_by_block scales_by_row loaded_scales".split()
 RING_DEPTHS = [3, 4, 5, 6, 8]
-HIDDEN, TRAITS = 64, 3
+NETWORKS, HIDDEN, TRAITS = 3, 64, 5
 # The columns that `sweep describe` prints.
 CASE, TILING, STAGES, MICROSECONDS, ROUGH_NS, FEATURES = slice(6), [0, *range(6, 14)], 16, 17, 18, 19
 SHAPES_PER_STEP = 48
@@ -81,17 +81,17 @@ def loss_of(error: Tensor, weight: Tensor, shape: Tensor) -> Tensor:
     """An error that a whole shape shares, as a change of clocks is, changes no choice and counts little."""
     shape = shape.unique(return_inverse=True)[1]
     sums = torch.zeros(int(shape.max()) + 1, 2).index_add(0, shape, torch.stack([error * weight, weight], 1))
-    relative = error - 0.8 * (sums[:, 0] / sums[:, 1])[shape]
+    relative = error - 0.77 * (sums[:, 0] / sums[:, 1])[shape]
     return (weight * (relative**2 + 0.02**2).sqrt()).sum() / weight.sum()
 
 
-def train(times: Times, tilings: int, passes: int) -> Network:
-    torch.manual_seed(0)
+def train(times: Times, tilings: int, passes: int, seed: int) -> Network:
+    torch.manual_seed(seed)
     network = Network(times.features, tilings)
     weight = 0.2 + torch.exp((times.least(times.log_time) - times.log_time) / 0.2)
     shapes = torch.arange(len(times.shape)).split(times.shape.unique(return_counts=True)[1].tolist())
     steps = passes * len(shapes) // SHAPES_PER_STEP
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     rates = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=steps, pct_start=0.1)
     for _ in range(steps):
         rows = torch.cat([shapes[i] for i in torch.randint(len(shapes), (SHAPES_PER_STEP,)).tolist()])
@@ -104,8 +104,12 @@ def train(times: Times, tilings: int, passes: int) -> Network:
     return network.requires_grad_(False)
 
 
-def report(network: Network, times: Times) -> str:
-    estimate = network(times)
+def mean_estimate(networks: list[Network], times: Times) -> Tensor:
+    return torch.stack([network(times) for network in networks]).mean(0)
+
+
+def report(networks: list[Network], times: Times) -> str:
+    estimate = mean_estimate(networks, times)
     ratios = (times.log_time - times.least(times.log_time))[estimate == times.least(estimate)].exp()
     return (
         f"{len(ratios)} shapes: the pick takes {ratios.log().mean().exp():.4f} times the best timed, "
@@ -113,9 +117,9 @@ def report(network: Network, times: Times) -> str:
     )
 
 
-def useful_tilings(network: Network, times: Times, least_gain: float) -> list[int]:
+def useful_tilings(networks: list[Network], times: Times, least_gain: float) -> list[int]:
     """Adds tilings while one saves enough. The mean of time and estimate keeps a lucky time from counting."""
-    log_time = (network(times) + times.log_time) / 2
+    log_time = (mean_estimate(networks, times) + times.log_time) / 2
     tilings, tiling = times.tiling.unique(return_inverse=True)
     shapes, shape = times.shape.unique(return_inverse=True)
     left = torch.full((len(shapes),), 0.15**2)
@@ -137,27 +141,30 @@ def layer_text(weight: Tensor, bias: Tensor) -> str:
     return "{{" + ",\n".join(braced(row) for row in [*weight.T, bias]) + "}}"
 
 
-def source_text(network: Network, times: Times, tilings: numpy.ndarray, kept: list[list[int]]) -> str:
-    shapes = len(times.shape.unique())
-    text = f"// Written by benchmarks/fit_gemm.py from {len(times.shape)} times on {shapes} shapes. Do not edit.\n"
-    text += '#include "gemm_fit_sm_90a.h"\n\nnamespace swell::kernels {\nnamespace {\n\n'
-    names = ["k" + kind.title().replace("_", "") for kind in KINDS]
-    for name, indices in zip(names, kept, strict=True):
-        text += f"constexpr auto {name} = std::to_array<Tiling>({{\n"
-        for i in indices:
-            lists = [*map(braced, numpy.split(tilings[i][1:], [3, 6])), braced(network.traits[i], 3)]
-            text += "{" + ", ".join(lists) + "},\n"
-        text += "});\n\n"
+def network_text(network: Network) -> str:
     # The first layer takes over the scaling of its inputs.
     weight = network.first.weight / torch.cat([network.spread, torch.ones(TRAITS)])
     first = weight, network.first.bias - weight[:, :-TRAITS] @ network.mean
-    layers = [
-        layer_text(*each) for each in (first, (network.second.weight, network.second.bias), network.third())
-    ]
+    layers = first, (network.second.weight, network.second.bias), network.third()
+    return "{" + ",\n".join(layer_text(*each) for each in layers) + "}"
+
+
+def source_text(networks: list[Network], times: Times, tilings: numpy.ndarray, kept: list[list[int]]) -> str:
+    shapes = len(times.shape.unique())
+    text = f"// Written by benchmarks/fit_gemm.py from {len(times.shape)} times on {shapes} shapes. Do not edit.\n"
+    text += '#include "gemm_fit_sm_90a.h"\n\nnamespace swell::kernels {\nnamespace {\n\n// clang-format off\n'
+    names = ["k" + kind.title().replace("_", "") for kind in KINDS]
+    traits = torch.cat([network.traits for network in networks], 1)
+    for name, indices in zip(names, kept, strict=True):
+        text += f"constexpr auto {name} = std::to_array<Tiling>({{\n"
+        for i in indices:
+            lists = [*map(braced, numpy.split(tilings[i][1:], [3, 6])), braced(traits[i], 3)]
+            text += "{" + ", ".join(lists) + "},\n"
+        text += "});\n\n"
     ranges = [braced(each) for each in times.features.aminmax(dim=0)]
     return (
-        f"{text}// clang-format off\nconstexpr Correction kCorrection = {{\n"
-        + ",\n".join(ranges + layers)
+        f"{text}constexpr Correction kCorrection = {{\n"
+        + ",\n".join([*ranges, "{{" + ",\n".join(map(network_text, networks)) + "}}"])
         + "};\n// clang-format on\n\n}  // namespace\n\n"
         + "std::span<const Tiling> fitted_tilings(Products products) {\n"
         + f"constexpr std::array<std::span<const Tiling>, kProductKinds> kAll = {{{', '.join(names)}}};\n"
@@ -173,18 +180,19 @@ def main() -> None:
     parser.add_argument(
         "--out", type=Path, help="the source to write; without it, a fifth is held out and judged"
     )
-    parser.add_argument("--passes", type=int, default=300, help="over the times")
+    parser.add_argument("--passes", type=int, default=250, help="of each network over the times")
     parser.add_argument("--least-gain", type=float, default=0.01, help="that keeps a tiling; 0 keeps all")
     options = parser.parse_args()
     times, tilings, layer = read_times(options.sweep, options.times)
+    seen = times if options.out else times[layer % 5 != 0]
+    networks = [train(seen, len(tilings), options.passes, seed) for seed in range(NETWORKS)]
     if not options.out:
-        print(report(train(times[layer % 5 != 0], len(tilings), options.passes), times[layer % 5 == 0]))
+        print(report(networks, times[layer % 5 == 0]))
         return
-    network = train(times, len(tilings), options.passes)
     kind = torch.tensor(tilings[:, 0])[times.tiling]
-    kept = [useful_tilings(network, times[kind == i], options.least_gain) for i in range(len(KINDS))]
-    options.out.write_text(source_text(network, times, tilings, kept))
-    print(f"kept {sum(map(len, kept))} of {len(tilings)} tilings; on its own {report(network, times)}")
+    kept = [useful_tilings(networks, times[kind == i], options.least_gain) for i in range(len(KINDS))]
+    options.out.write_text(source_text(networks, times, tilings, kept))
+    print(f"kept {sum(map(len, kept))} of {len(tilings)} tilings; on its own {report(networks, times)}")
 
 
 if __name__ == "__main__":

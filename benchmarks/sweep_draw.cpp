@@ -19,8 +19,8 @@ using kernels::Products;
 
 constexpr std::int64_t kMostWeightBytes = 500'000'000;
 // Longer products are drawn less often, and in fewer batch sizes.
-constexpr double kUsualNs = 20'000, kLongNs = 70'000;
-constexpr std::size_t kPlansPerBatch = 12, kPlansPerTiling = 3;
+constexpr double kUsualNs = 20'000, kLargeNs = 60'000, kLongNs = 70'000, kLongestNs = 3'000'000;
+constexpr std::size_t kPlansPerBatch = 12;
 // How far a draw moves the estimate of a tiling, of a way to split, of a split and of a ring.
 constexpr double kTilingSpread = 0.05, kWaySpread = 0.07, kSplitSpread = 0.03, kRingSpread = 0.03;
 // How far behind a plan is still timed.
@@ -32,23 +32,28 @@ std::int64_t draw_size(std::mt19937& dice, double least, double most, std::int64
   return kernels::tiles(std::llround(least * std::pow(most / least, chance(dice))), multiple) * multiple;
 }
 
-Case draw_case(std::mt19937& dice) {
+Case draw_case(std::mt19937& dice, Sizes sizes) {
   Case what = {static_cast<Products>(std::discrete_distribution({8, 4, 4, 4, 4, 2, 3, 3})(dice))};
   const bool is_scaled = what.products >= Products::narrow && what.products <= Products::narrow_decoded;
   what.has_row_scales = is_scaled && chance(dice) < (what.products == Products::narrow ? 0.3 : 0.75);
   what.at_launch = static_cast<AtLaunch>(std::discrete_distribution({22, 6, 72})(dice));
   // Most layers lie in the narrower ranges, and models like round sizes.
-  const bool is_usual = chance(dice) < 0.75, is_round = chance(dice) < 0.25;
-  what.m = draw_size(dice, 3, is_usual ? 2500 : 8192, 1);
-  what.n = is_usual ? draw_size(dice, 960, 16384, is_round ? 1024 : 64) : draw_size(dice, 128, 65536, 64);
+  const bool is_large = sizes == Sizes::large, is_usual = chance(dice) < 0.75,
+             is_round = chance(dice) < (is_large ? 0.5 : 0.25);
+  what.m = draw_size(dice, is_large ? 700 : 3, is_usual && !is_large ? 2500 : 8192, 1);
+  what.n = draw_size(dice,
+                     is_large   ? 2048
+                     : is_usual ? 960
+                                : 128,
+                     is_usual ? 16384 : 65536, is_round && (is_usual || is_large) ? 1024 : 64);
   const bool copies_scales =
       what.products == Products::scales_by_block || what.products == Products::scales_by_row;
   const std::int64_t multiple = is_round ? 1024 : copies_scales ? 512 : chance(dice) < 0.3 ? 64 : 128;
-  what.k = is_usual ? draw_size(dice, 1900, 16384, multiple) : draw_size(dice, 512, 32768, multiple);
+  what.k = draw_size(dice, is_usual || is_large ? 1900 : 512, is_usual ? 16384 : 32768, multiple);
   const kernels::GemmProblem problem = what.problem();
   const bool is_sound = kernels::products_of(problem) == what.products &&
                         kernels::bytes_of(problem.b, what.n, what.k) <= kMostWeightBytes;
-  return is_sound ? what : draw_case(dice);
+  return is_sound ? what : draw_case(dice, sizes);
 }
 
 double least_ns(const Case& what, const std::vector<GemmPlan>& plans) {
@@ -86,7 +91,7 @@ std::vector<kernels::RingTimes> draw_luck(std::int64_t seed, const std::vector<G
 using Picks = std::set<std::pair<std::size_t, std::size_t>>;
 
 void pick(const std::vector<GemmPlan>& plans, const std::vector<kernels::RingTimes>& times,
-          const std::vector<kernels::RingTimes>& luck, Picks& picks) {
+          const std::vector<kernels::RingTimes>& luck, Sizes sizes, Picks& picks) {
   std::vector<std::pair<double, Picks::value_type>> ranked;
   for (std::size_t plan = 0; plan < plans.size(); ++plan) {
     for (std::size_t ring = 0; ring < kRingDepths.size(); ++ring)
@@ -96,21 +101,23 @@ void pick(const std::vector<GemmPlan>& plans, const std::vector<kernels::RingTim
   std::map<const kernels::Tiling*, std::size_t> taken;
   std::size_t count = 0;
   for (const auto& [time, place] : ranked) {
-    if (taken[plans[place.first].tiling]++ >= kPlansPerTiling) continue;
+    // Rings and splits matter less to large products.
+    if (taken[plans[place.first].tiling]++ >= (sizes == Sizes::large ? 2 : 3)) continue;
     picks.insert(place);
     if (++count == kPlansPerBatch) return;
   }
 }
 
 std::vector<std::vector<Trial>> trials_of(std::mt19937& dice, Case what, const std::vector<GemmPlan>& plans,
-                                          const std::set<std::int64_t, std::greater<>>& batches) {
+                                          const std::set<std::int64_t, std::greater<>>& batches,
+                                          Sizes sizes) {
   // With few kinds of luck, the kernels that take all sizes come up again and again.
   const std::vector<kernels::RingTimes> luck =
       draw_luck(what.at_launch == AtLaunch::all ? dice() % 3 : dice(), plans);
   std::map<std::int64_t, std::vector<kernels::RingTimes>> times;
   Picks picks;
   for (const std::int64_t m : batches)
-    pick(plans, times[m] = kernels::estimate_ns(what.problem(), what.products, plans, m), luck, picks);
+    pick(plans, times[m] = kernels::estimate_ns(what.problem(), what.products, plans, m), luck, sizes, picks);
   std::vector<std::vector<Trial>> trials;
   for (const std::int64_t m : batches) {
     what.m = m;
@@ -128,20 +135,22 @@ std::vector<std::vector<Trial>> trials_of(std::mt19937& dice, Case what, const s
 
 }  // namespace
 
-std::vector<std::vector<Trial>> draw_trials(std::mt19937& dice) {
+std::vector<std::vector<Trial>> draw_trials(std::mt19937& dice, Sizes sizes) {
+  const bool is_large = sizes == Sizes::large;
   for (;;) {
-    const Case what = draw_case(dice);
+    const Case what = draw_case(dice, sizes);
     const std::vector<kernels::Tiling> tilings = all_tilings(what.products);
     const std::vector<GemmPlan> plans = kernels::plans_for(what.problem(), tilings);
     const double ns = least_ns(what, plans);
-    if (chance(dice) > std::pow(kUsualNs / ns, 0.6)) continue;
+    if (ns > kLongestNs || chance(dice) > std::pow((is_large ? kLargeNs : kUsualNs) / ns, 0.6)) continue;
     std::set<std::int64_t, std::greater<>> batches;
     for (int i = what.at_launch == AtLaunch::none ? 1 : ns > kLongNs ? 2 : 4; i > 0; --i) {
-      const std::int64_t multiple = what.m > 100 && chance(dice) < 0.25 ? 128 : 1;
+      const bool is_round = what.m > 100 && chance(dice) < (is_large ? 0.7 : 0.25);
+      const std::int64_t multiple = !is_round ? 1 : is_large && chance(dice) < 0.5 ? 1024 : 128;
       batches.insert(
           draw_size(dice, 0.5 * static_cast<double>(what.m), 1.5 * static_cast<double>(what.m), multiple));
     }
-    return trials_of(dice, what, plans, batches);
+    return trials_of(dice, what, plans, batches, sizes);
   }
 }
 

@@ -16,12 +16,24 @@ namespace {
 
 using namespace swell;
 
-void run(int seconds, unsigned seed, const std::string& lock_file) {
+void run(int seconds, unsigned seed, const std::string& lock_file, sweep::Sizes sizes) {
   const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
   const Device device = Device::open("cuda");
   std::mt19937 dice(seed);
   while (std::chrono::steady_clock::now() < end)
-    sweep::time_trials(device, sweep::draw_trials(dice), lock_file);
+    sweep::time_trials(device, sweep::draw_trials(dice, sizes), lock_file);
+}
+
+/// Times the lines' trials once more, which tells a bad estimate from a noisy time.
+void again(const std::string& lock_file) {
+  const Device device = Device::open("cuda");
+  std::vector<std::vector<sweep::Trial>> shapes;
+  for (std::string line; std::getline(std::cin, line);) {
+    const sweep::Trial trial = sweep::parse_trial(line);
+    if (shapes.empty() || shapes.back().front().what != trial.what) shapes.emplace_back();
+    shapes.back().push_back(trial);
+  }
+  for (const std::vector<sweep::Trial>& trials : shapes) sweep::time_trials(device, {trials}, lock_file);
 }
 
 /// Adds to each plan's line its rough time and its features.
@@ -54,14 +66,19 @@ void estimate() {
 
 int main(int count, char** words) try {
   const std::vector<std::string> arguments(words + 1, words + count);
-  if (arguments.size() == 4 && arguments[0] == "run") {
-    run(std::stoi(arguments[1]), std::stoul(arguments[2]), arguments[3]);
+  if (arguments.size() == 4 && (arguments[0] == "usual" || arguments[0] == "large")) {
+    run(std::stoi(arguments[1]), std::stoul(arguments[2]), arguments[3],
+        arguments[0] == "large" ? sweep::Sizes::large : sweep::Sizes::usual);
+  } else if (arguments.size() == 2 && arguments[0] == "again") {
+    again(arguments[1]);
   } else if (arguments == std::vector<std::string>{"describe"}) {
     describe();
   } else if (arguments == std::vector<std::string>{"estimate"}) {
     estimate();
   } else {
-    fail("usage: sweep run SECONDS SEED LOCK_FILE, sweep describe < TIMES, or sweep estimate < TIMES");
+    fail(
+        "usage: sweep usual|large SECONDS SEED LOCK_FILE, sweep again LOCK_FILE < TIMES, sweep describe < "
+        "TIMES, or sweep estimate < TIMES");
   }
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());

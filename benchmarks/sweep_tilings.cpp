@@ -23,6 +23,7 @@ void add_turned(Products products, std::int64_t depth, std::vector<Tiling>& tili
       const std::array tile = {tokens, rows, depth};
       if (rows < 256 || tokens <= 64) tilings.push_back({tile, {1, rows / 16, 1}, {1, 1}});
       if (rows % 128 == 0 && tokens >= 32) tilings.push_back({tile, {1, rows / 32, 1}, {1, 1}});
+      // Narrower tiles and decoded weights gain nothing by sharing the tokens.
       if (rows == 128 && tokens >= 96 && !decodes(products)) tilings.push_back({tile, {1, 8, 1}, {1, 2}});
       const bool can_split = products < Products::scales_by_block && depth >= 128;
       if (can_split && rows <= 128 && tokens <= (rows == 64 ? 128 : 32))
@@ -39,8 +40,8 @@ void add_plain(Products products, std::int64_t depth, std::vector<Tiling>& tilin
       const std::array tile = {tokens, rows, depth};
       const std::int64_t waves = tokens == 256 ? 8 : tokens / 16;
       tilings.push_back({tile, {waves, 1, 1}, {1, 1}});
-      if (rows >= 64 && tokens < 256) tilings.push_back({tile, {waves, 1, 1}, {2, 1}});
-      if (rows % 128 == 0 && tokens >= 128) tilings.push_back({tile, {waves, 1, 1}, {1, 2}});
+      if (rows >= 64) tilings.push_back({tile, {waves, 1, 1}, {2, 1}});
+      if (rows >= 128 && tokens >= 128) tilings.push_back({tile, {waves, 1, 1}, {1, 2}});
       if (promotes && tokens == 64 && rows % 32 == 0) tilings.push_back({tile, {4, 2, 1}, {1, 1}});
       if (promotes || tokens != 128 || rows < 128) continue;
       // Two teams.
@@ -54,7 +55,7 @@ std::int64_t most_sums(Products products, const Tiling& tiling) {
   const bool is_lean = products == Products::wide || products == Products::narrow;
   if (waves > 12) return 32;
   if (waves > 8) return is_lean || decodes(products) ? 96 : 80;
-  return is_lean && tiling.waves[0] > 1 ? (waves == 4 ? 192 : 160) : 128;
+  return is_lean && tiling.waves[0] > 1 ? (waves == 4 ? 192 : 176) : 128;
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ struct Case {
   std::int64_t m = 0, n = 0, k = 0;
 
   kernels::GemmProblem problem() const;
+  bool operator==(const Case&) const = default;
 };
 
 /// One time, which is one line of numbers in the sweep's output.

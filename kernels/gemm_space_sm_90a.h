@@ -33,13 +33,16 @@ std::optional<Products> products_of(const GemmProblem& problem);
 
 bool has_row_scales(const GemmProblem& problem);
 
+/// How many networks estimate a time, and how many numbers each has learnt about a tiling.
+inline constexpr std::size_t kNetworks = 3, kTraits = 5;
+
 struct Tiling {
   /// Along M, N and K.
   std::array<std::int64_t, 3> tile, waves;
   /// Along M and N.
   std::array<int, 2> cluster;
-  /// What its times showed that its sizes do not, as inputs of the network in gemm_time_sm_90a.cpp.
-  std::array<float, 3> traits = {};
+  /// What its times showed that its sizes do not, as inputs of each network in turn.
+  std::array<float, kNetworks * kTraits> traits = {};
 
   std::int64_t sums_per_thread() const { return tile[0] * tile[1] / (32 * waves[0] * waves[1]); }
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 
 #include "gemm_rounds_sm_90a.h"
 
@@ -11,6 +12,8 @@ namespace {
 
 // A plan whose rough time is this far from the least is not worth a closer look, and is taken to be slower.
 constexpr double kReach = 1.4, kUnknownFactor = 1.15;
+// One that the first network puts this far from the least is not worth the others.
+constexpr double kCloseReach = 1.2;
 
 template <std::size_t Rows, std::size_t Outputs>
 std::array<float, Outputs> apply_layer(const std::array<std::array<float, Outputs>, Rows>& layer,
@@ -27,14 +30,22 @@ auto rectified(auto values) {
   return values;
 }
 
-std::array<float, kRingDepths.size()> corrections(const Features& features, const Tiling& tiling) {
-  const Correction& net = fitted_correction();
-  std::array<float, Correction::kInputs> inputs = {};
+/// The rough time, corrected by the mean of the first `count` networks.
+RingTimes corrected(double rough, const Features& features, const Tiling& tiling, std::size_t count) {
+  const Correction& fit = fitted_correction();
+  std::array<float, Network::kInputs> inputs = {};
   for (std::size_t i = 0; i < features.size(); ++i)
-    inputs[i] = std::clamp(features[i], net.least[i], net.most[i]);
-  std::ranges::copy(tiling.traits, inputs.begin() + features.size());
-  return apply_layer(net.third,
-                     rectified(apply_layer(net.second, rectified(apply_layer(net.first, inputs)))));
+    inputs[i] = std::clamp(features[i], fit.least[i], fit.most[i]);
+  RingTimes times = {};
+  for (std::size_t i = 0; i < count; ++i) {
+    const Network& net = fit.networks.at(i);
+    std::copy_n(&tiling.traits.at(i * kTraits), kTraits, &inputs[features.size()]);
+    const auto logs =
+        apply_layer(net.third, rectified(apply_layer(net.second, rectified(apply_layer(net.first, inputs)))));
+    std::ranges::transform(times, logs, times.begin(), std::plus());
+  }
+  for (double& time : times) time = rough * std::exp(time / static_cast<double>(count));
+  return times;
 }
 
 }  // namespace
@@ -80,12 +91,17 @@ std::vector<RingTimes> estimate_ns(const GemmProblem& problem, Products products
     rough[i] = rounds_of(problem, products, plans[i], m).total_ns;
   const double reach = kReach * std::ranges::min(rough);
   std::vector<RingTimes> times(plans.size());
+  const auto look = [&](std::size_t i, std::size_t networks) {
+    times[i] = corrected(rough[i], features_of(problem, products, plans[i], m), *plans[i].tiling, networks);
+  };
+  double least = HUGE_VAL;
   for (std::size_t i = 0; i < plans.size(); ++i) {
     times[i].fill(rough[i] * kUnknownFactor);
-    if (rough[i] <= reach) {
-      std::ranges::transform(corrections(features_of(problem, products, plans[i], m), *plans[i].tiling),
-                             times[i].begin(), [&](float log) { return rough[i] * std::exp(log); });
-    }
+    if (rough[i] <= reach) look(i, 1);
+    least = std::min(least, std::ranges::min(times[i]));
+  }
+  for (std::size_t i = 0; i < plans.size(); ++i) {
+    if (rough[i] <= reach && std::ranges::min(times[i]) <= kCloseReach * least) look(i, kNetworks);
     const int room = room_for_steps(problem, plans[i]);
     for (std::size_t ring = 1; ring < kRingDepths.size(); ++ring) {
       if (kRingDepths[ring - 1] >= room) times[i][ring] = HUGE_VAL;

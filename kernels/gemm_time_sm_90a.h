@@ -2,13 +2,13 @@
 
 #include "gemm_fit_sm_90a.h"
 
-// What a plan would take on an H100: a rough time from its rounds, corrected by a small network.
+// What a plan would take on an H100: a rough time from its rounds, corrected by small networks.
 
 namespace swell::kernels {
 
-using Features = std::array<float, Correction::kFeatures>;
+using Features = std::array<float, Network::kFeatures>;
 
-/// What the network knows of a plan that can serve a batch of `m` rows.
+/// What the networks know of a plan that can serve a batch of `m` rows.
 Features features_of(const GemmProblem& problem, Products products, const GemmPlan& plan, std::int64_t m);
 
 /// Nanoseconds for each of kRingDepths. Infinite for a depth that adds nothing to the one before.
