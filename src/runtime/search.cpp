@@ -8,6 +8,7 @@
 #include "formats/views.h"
 #include "runtime/cost_model.h"
 #include "runtime/executor.h"
+#include "runtime/race.h"
 #include "runtime/timer.h"
 #include "support/error.h"
 #include "support/threads.h"
@@ -20,8 +21,6 @@ using Compile = std::function<CompiledKernel(const std::string& choice, const Ar
 
 // Orders of sums differ by a few steps of bf16, of the element itself or of a usual one.
 constexpr double kTolerance = 0x1p-6;
-// A smaller gain may be noise, and does not displace the best so far.
-constexpr double kLeastGain = 0.01;
 constexpr int kMostInputSets = 48;
 
 struct Candidate {
@@ -154,8 +153,9 @@ class Search {
   const DeviceTensor& first_of(const std::string& name) const { return tensors_.lower_bound(name)->second; }
 
   void time(std::vector<Candidate>& candidates) {
-    // Clocks drift, so the gain that is reported in the end comes from one round.
-    if (!best().empty()) candidates.push_back(untuned_);
+    // Clocks drift, so the gain that is reported in the end comes from one final.
+    const std::size_t seeded = best().empty() ? 1 : 2;
+    if (seeded > 1) candidates.insert(candidates.begin(), untuned_);
     candidates.insert(candidates.begin(), best_);
     std::vector<runtime::Contender> contenders;
     std::vector<Candidate*> timed;
@@ -168,12 +168,15 @@ class Search {
             [this, kernel = *candidate.kernel, &set](Stream stream) { kernel.launch(device_, set, stream); });
     }
     report("timing", 0, timed.size());
-    const std::vector<double> times = runtime::time_microseconds(device_, contenders);
+    const auto [times, first] =
+        runtime::race(timed.size(), seeded, [&](const std::vector<std::size_t>& numbers, int rounds) {
+          std::vector<runtime::Contender> heat(numbers.size());
+          std::ranges::transform(numbers, heat.begin(), [&](std::size_t i) { return contenders[i]; });
+          return runtime::time_microseconds(device_, heat, rounds);
+        });
     report("timing", static_cast<int>(timed.size()), timed.size());
     for (std::size_t i = 0; i < timed.size(); ++i) timed[i]->trial.microseconds = times[i];
-    const auto fastest = std::ranges::min_element(times);
-    const Candidate* winner =
-        timed[*fastest < times.front() * (1 - kLeastGain) ? fastest - times.begin() : 0];
+    const Candidate* winner = timed[first];
     best_ = *winner;
     for (const Candidate& candidate : candidates) {
       if (candidate.trial.choice.empty()) {
