@@ -14,14 +14,16 @@ namespace {
 constexpr std::size_t kSharedPlans = 8, kRings = kRingDepths.size();
 constexpr std::int64_t kLeastN = 64, kLeastK = 512;
 
-/// Long products, and long sums over whole tiles, run at the power limit. The fit has seen few of them, and
-/// the schedules' own models are the better judges, except of block scales that lie row by row.
-bool is_large(const GemmProblem& problem, std::int64_t m) {
+/// Long products, and long sums over whole tiles, run at the power limit, where their times scatter. For some
+/// kinds the fit's choices are then no better than those of the schedules' own models, and less steady.
+bool is_left_to_simpler_models(const GemmProblem& problem, Products products, std::int64_t m) {
   // One round of the largest tiles, and about 100 microseconds.
   constexpr double kLeastSums = 4e6, kLeastProductBits = 5.6e11;
   constexpr std::int64_t kLongSum = 2048;
   const double sums = static_cast<double>(m) * static_cast<double>(*problem.n);
-  if ((has_block_scales(problem.a) && !problem.scales_by_block) || sums < kLeastSums) return false;
+  constexpr std::array kKinds = {Products::decoded, Products::wide, Products::narrow,
+                                 Products::scales_by_block};
+  if (std::ranges::find(kKinds, products) == kKinds.end() || sums < kLeastSums) return false;
   const bool is_long = sums * static_cast<double>(*problem.k) * bits_of(problem.a) >= kLeastProductBits;
   const bool is_whole = m >= 1024 && m % 128 == 0;
   return is_long ? is_whole || m > 2048 : is_whole && *problem.k >= kLongSum;
@@ -30,7 +32,7 @@ bool is_large(const GemmProblem& problem, std::int64_t m) {
 /// What it costs to take longer than need be, by a share of `excess`. Servers pad their batches to powers of
 /// two, and spend most time on small ones. Past a few percent, the cost rises steeply.
 double loss_of(double excess, std::int64_t m) {
-  constexpr double kTolerated = 0.06, kWeightOfPowers = 32, kWeightOfRest = 100;
+  constexpr double kTolerated = 0.06, kWeightOfPowers = 96, kWeightOfRest = 200;
   const double rest = std::max(excess - kTolerated, 0.0);
   return std::max(1.0, 64 / static_cast<double>(m)) *
          (((m & (m - 1)) == 0 ? kWeightOfPowers : 1) * excess * excess + kWeightOfRest * rest * rest * rest);
@@ -66,32 +68,51 @@ std::vector<Candidate> candidates_of(const GemmProblem& problem, Products produc
   return candidates;
 }
 
-/// The one that best completes the chosen ones.
-const Candidate& best_addition(const std::vector<Candidate>& candidates,
-                               const std::vector<Candidate>& chosen) {
+struct Selection {
+  std::vector<const Candidate*> members;
+  /// Over all batch sizes, each served by its best member.
+  double loss = HUGE_VAL;
+};
+
+void add_best(const std::vector<Candidate>& candidates, Selection& selection) {
   std::vector<double> least(candidates.front().losses.size(), HUGE_VAL);
-  for (const Candidate& each : chosen)
-    std::ranges::transform(least, each.losses, least.begin(), std::ranges::min);
-  std::vector<double> totals(candidates.size());
-  for (std::size_t i = 0; i < candidates.size(); ++i) {
-    for (std::size_t batch = 0; batch < least.size(); ++batch)
-      totals[i] += std::min(least[batch], candidates[i].losses[batch]);
+  for (const Candidate* each : selection.members)
+    std::ranges::transform(least, each->losses, least.begin(), std::ranges::min);
+  selection.members.emplace_back();
+  selection.loss = HUGE_VAL;
+  for (const Candidate& each : candidates) {
+    double loss = 0;
+    for (std::size_t batch = 0; batch < least.size() && loss < selection.loss; ++batch)
+      loss += std::min(least[batch], each.losses[batch]);
+    if (loss >= selection.loss) continue;
+    selection.members.back() = &each;
+    selection.loss = loss;
   }
-  return candidates[std::ranges::min_element(totals) - totals.begin()];
 }
 
-/// For each batch size, the number of one of at most kSharedPlans candidates. They are added greedily, and
-/// then each is replaced twice.
-std::vector<std::size_t> share_plans(const std::vector<Candidate>& candidates) {
-  std::vector<Candidate> chosen;
-  for (std::size_t turn = 0; turn < 3 * kSharedPlans; ++turn) {
-    if (chosen.size() == kSharedPlans) chosen.erase(chosen.begin());
-    chosen.push_back(best_addition(candidates, chosen));
+/// Fills the selection greedily, and then replaces its members in turn.
+Selection settled(const std::vector<Candidate>& candidates, Selection selection) {
+  for (std::size_t turn = 0; turn < 2 * kSharedPlans; ++turn) {
+    if (selection.members.size() == kSharedPlans) selection.members.erase(selection.members.begin());
+    add_best(candidates, selection);
   }
+  return selection;
+}
+
+/// For each batch size, the number of one of at most kSharedPlans candidates. A greedy search can strand a
+/// batch, so it also starts from the best candidates of several.
+std::vector<std::size_t> share_plans(const std::vector<Candidate>& candidates) {
   std::vector<std::size_t> numbers(candidates.front().losses.size());
+  Selection best = settled(candidates, {});
+  for (std::size_t batch = 0; batch < numbers.size(); batch += 4) {
+    const Candidate& start =
+        *std::ranges::min_element(candidates, {}, [&](const Candidate& each) { return each.losses[batch]; });
+    best = std::ranges::min(best, settled(candidates, {{&start}}), {}, &Selection::loss);
+  }
+  best = settled(candidates, best);
   for (std::size_t batch = 0; batch < numbers.size(); ++batch)
-    numbers[batch] = std::ranges::min_element(chosen, {}, [&](const Candidate& each) {
-                       return each.losses[batch];
+    numbers[batch] = std::ranges::min(best.members, {}, [&](const Candidate* each) {
+                       return each->losses[batch];
                      })->number;
   return numbers;
 }
@@ -118,7 +139,7 @@ GemmProblem planned_for_sm_90a(GemmProblem problem) {
   const std::optional<Products> products = products_of(problem);
   const std::int64_t n = problem.n.value_or(0), k = problem.k.value_or(0);
   if (!products || has_choices(problem) || !problem.m || n < kLeastN || k < kLeastK ||
-      is_large(problem, *problem.m))
+      is_left_to_simpler_models(problem, *products, *problem.m))
     return problem;
   const std::vector<GemmPlan> plans = plans_for(problem, fitted_tilings(*products));
   const std::vector<std::int64_t> batches = batches_beside(problem, *problem.m);

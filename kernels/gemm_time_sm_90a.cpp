@@ -14,6 +14,9 @@ namespace {
 constexpr double kReach = 1.4, kUnknownFactor = 1.15;
 // One that the first network puts this far from the least is not worth the others.
 constexpr double kCloseReach = 1.2;
+// A single round that leans on the cache now and then takes far longer than its like. So it is charged this
+// much of the cache's share of the time beyond a half.
+constexpr double kCacheRisk = 0.1;
 
 template <std::size_t Rows, std::size_t Outputs>
 std::array<float, Outputs> apply_layer(const std::array<std::array<float, Outputs>, Rows>& layer,
@@ -87,8 +90,11 @@ Features features_of(const GemmProblem& problem, Products products, const GemmPl
 std::vector<RingTimes> estimate_ns(const GemmProblem& problem, Products products,
                                    std::span<const GemmPlan> plans, std::int64_t m) {
   std::vector<double> rough(plans.size());
-  for (std::size_t i = 0; i < plans.size(); ++i)
-    rough[i] = rounds_of(problem, products, plans[i], m).total_ns;
+  for (std::size_t i = 0; i < plans.size(); ++i) {
+    const Rounds r = rounds_of(problem, products, plans[i], m);
+    rough[i] =
+        r.total_ns + (r.whole_rounds > 0 ? 0 : kCacheRisk * std::max(r.cache_ns - r.total_ns / 2, 0.0));
+  }
   const double reach = kReach * std::ranges::min(rough);
   std::vector<RingTimes> times(plans.size());
   const auto look = [&](std::size_t i, std::size_t networks) {
