@@ -8,6 +8,7 @@ split=("$build/bin/swell" bench gemm --device cuda --shape "M=16,N=1024,K=16384"
 "${split[@]}"
 "${split[@]}" --set split_k=1
 "$build/bin/gated"
-python3 "$root/benchmarks/untuned.py" --swell "$build/bin/swell" --dynamic --count 42 --seed 102
-python3 "$root/benchmarks/untuned.py" --swell "$build/bin/swell" --count 21 --seed 103
+untuned=(python3 "$root/benchmarks/untuned.py" --swell "$build/bin/swell")
+for seed in 202 302; do "${untuned[@]}" --dynamic --count 42 --seed $seed; done
+for seed in 203 303; do "${untuned[@]}" --count 21 --seed $seed; done
 PYTHONPATH=$build/python${PYTHONPATH:+:$PYTHONPATH} python3 "$root/benchmarks/field" --out "$build/field"
