@@ -176,6 +176,12 @@ class Schedule {
   /// grows along it.
   Schedule& mirror(const Dim& dim, Location location = std::source_location::current());
 
+  /// Gives the tiles along `dim` equal shares of it, where all but the last would be full, and stages only
+  /// those. On sm_90a the products are also compiled for each of `lengths`, up to 7 multiples of 8, and a
+  /// launch runs the shortest that holds a share.
+  Schedule& balance(const Dim& dim, const std::vector<int>& lengths = {},
+                    Location location = std::source_location::current());
+
   /// Whether neighbouring accesses merge into wide ones. On by default.
   Schedule& coalesce(bool on);
 

@@ -86,6 +86,8 @@ void bind_schedule(nb::module_& module) {
       .def("set_flag", set_flag)
       .def("set_phases", set_phases)
       .def("split", split)
+      .def("balance", [](Schedule& schedule, const std::string& dim,
+                         const std::vector<int>& lengths) { schedule.balance(Dim(dim), lengths, here()); })
       .def("mirror", [](Schedule& schedule, const std::string& dim) { schedule.mirror(Dim(dim), here()); })
       .def("stagger", [](Schedule& schedule, bool on) { schedule.stagger(on, here()); })
       .def("interleave", [](Schedule& schedule, int products, int global,

@@ -180,6 +180,11 @@ class Schedule:
         self._handle.mirror(Dim(dim))
         return self
 
+    def balance(self, dim: str, lengths: Sequence[int] = ()) -> "Schedule":
+        """Gives a dimension's tiles equal shares. Products take the shortest length that holds one."""
+        self._handle.balance(Dim(dim), [_whole(length) for length in lengths])
+        return self
+
     def instruction(self, rows: int) -> "Schedule":
         """Picks the matrix instructions with this many rows, where the chip has a choice."""
         self._handle.set_count("instruction", _whole(rows))

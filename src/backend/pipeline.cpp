@@ -6,6 +6,7 @@
 #include "backend/ptx/fence_products.h"
 #include "backend/ptx/land_products.h"
 #include "backend/ptx/lower.h"
+#include "backend/ptx/shorten_products.h"
 #include "ir/verify.h"
 #include "passes/allocate_shared.h"
 #include "passes/carry_words.h"
@@ -129,6 +130,7 @@ ir::Function to_thread_ir(ir::Function function, const lang::Directives& schedul
   if (function.checks_bounds) PASS(guard_addresses(function));
   if (schedule.linearize) PASS(linearize_addresses(function));
   if (is_amd) PASS(amd::use_windows(function, target));
+  if (!is_amd && function.balance) PASS(ptx::shorten_products(function, schedule));
   PASS(expand_indices(function));
   PASS(simplify(function));
   if (is_amd) PASS(amd::interleave(function, schedule));

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "index/expr.h"
 #include "ir/opcode.h"
 #include "swell/scalar.h"
 
@@ -111,6 +112,15 @@ struct Placement {
   std::int64_t offset_bytes = 0, pitch_bytes = 0;
 };
 
+/// A box's outermost axis with more than one element, where only the first `extent` along it are moved. That
+/// is in terms of parameters, and at least 1.
+struct Shortening {
+  std::size_t axis = 0;
+  Expr extent;
+
+  bool operator==(const Shortening&) const = default;
+};
+
 struct Copy {
   int buffer = 0;
   /// The elements moved, along each of the buffer's axes. In the shared array they lie together.
@@ -127,6 +137,7 @@ struct Copy {
   /// Along each axis: how far apart in the buffer neighbouring elements of the box are.
   std::vector<std::int64_t> steps;
   bool non_temporal = false;
+  std::optional<Shortening> shortening;
 };
 
 struct Join {
@@ -142,8 +153,9 @@ struct RingUse {
   int ring = 0;
   /// `release` means the slot before the taken one.
   bool previous = false;
-  /// What the copies after an `acquire` bring, those of the cluster's other workgroups included.
-  std::int64_t bytes = 0;
+  /// What the copies after an `acquire` bring, those of the cluster's other workgroups included, in terms of
+  /// parameters.
+  Expr bytes;
 };
 
 /// Workgroups, one-dimensional, are numbered so that a cluster's are neighbours.
@@ -197,6 +209,9 @@ struct Wgmma {
   std::optional<Scalar> b_element;
   /// It does not read its accumulator, which is zero.
   bool overwrites = false;
+  /// Its columns are a whole tile of the balanced dimension. `n` may then be less than the accumulator has,
+  /// and the other sums are undefined.
+  bool spans_share = false;
 };
 
 struct Mfma {

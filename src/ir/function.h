@@ -66,6 +66,13 @@ struct Dimension {
   std::int64_t pieces = 1;
 };
 
+/// A grid dimension whose tiles start `share` apart, which is at most a tile and in terms of parameters. They
+/// are as many as ever. Values past the share are undefined, and reach no tensor.
+struct Balance {
+  int dim = 0;
+  Expr share;
+};
+
 /// A strided array in global memory: a plain tensor, one part of an encoded one, or a workspace.
 struct Buffer {
   /// The runtime lends all but the tensors. They have one axis, and come after those. Counters are zero
@@ -109,7 +116,7 @@ struct Argument {
 /// A scalar that the launch supplies.
 struct Parameter {
   /// `workgroups` is the number that share the work, for a chip that cannot tell or a workspace that depends
-  /// on it. A `quotient` spares a persistent grid's threads a division.
+  /// on it. A `quotient` spares the threads a division.
   enum class Kind : std::uint8_t { address, size, stride, workgroups, quotient };
 
   Kind kind = Kind::size;
@@ -151,7 +158,11 @@ struct TensorMap {
   int swizzle_bytes = 0;
   /// How far apart neighbouring elements of the box are. Empty if all touch.
   std::vector<std::int64_t> steps;
+  std::optional<Shortening> shortening;
 
+  Expr extent(std::size_t axis) const {
+    return shortening && shortening->axis == axis ? shortening->extent : box[axis];
+  }
   std::int64_t step(std::size_t axis) const { return steps.empty() ? 1 : steps[axis]; }
   bool operator==(const TensorMap&) const = default;
 };
@@ -200,6 +211,7 @@ struct Function {
   /// Only in the function that runs.
   std::vector<Log> logs;
   bool checks_bounds = false;
+  std::optional<Balance> balance;
 
   const Type& type(ValueId value) const { return values[value].type; }
   /// A new value. An integer's range is `range` cut to what its type can hold.

@@ -147,7 +147,7 @@ enum class Opcode : std::uint8_t {
   proxy_fence,      ///< Orders the thread's earlier shared writes before later copies and `wgmma`s.
   set_registers,    ///< {Bits: registers for each thread} All four waves of a warpgroup run it.
   mbarrier_init,    ///< [address] {Bits: arrivals for each phase}
-  mbarrier_expect,  ///< [address] {Bits: bytes} Arrives, and expects that many more bytes in this phase.
+  mbarrier_expect,  ///< [address, bytes] Arrives, and expects that many more bytes in this phase.
   mbarrier_arrive,  ///< [address] or [address, rank of a workgroup in the cluster]
   mbarrier_wait,    ///< [address, parity] Waits until the phase of that parity has completed.
   bulk_load,        ///< [shared address, mbarrier, global address] {Transfer}

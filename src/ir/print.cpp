@@ -67,6 +67,7 @@ struct AttributePrinter {
   }
   std::string operator()(const Copy& copy) const {
     return fmt::format("{} box={}", buffer(copy.buffer), fmt::join(copy.box, "x")) +
+           (copy.shortening ? " rows=" + index::to_string(copy.shortening->extent) : "") +
            flag(copy.contiguous, "contiguous") + flag(copy.multicast, "multicast");
   }
   std::string operator()(const Join& parts) const { return flag(parts.in_cluster, "in_cluster"); }

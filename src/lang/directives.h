@@ -19,11 +19,18 @@ struct Directive {
 /// Numbers by the name of a dimension.
 using PerDim = std::map<std::string, Directive<std::int64_t>>;
 
+struct Balance {
+  std::string dim;
+  /// The longest first.
+  std::vector<int> lengths;
+};
+
 /// A schedule as the passes read it. swell/schedule.h says what each directive means.
 struct Directives {
   PerDim tile, waves, divisors, cut, divide, unroll;
   /// At most one entry each.
   PerDim cluster, bands, split, mirror;
+  std::optional<Directive<Balance>> balance;
   Reduction reduction = Reduction::ordered;
   std::map<std::string, Directive<Staging>> stages;
   Directive<std::vector<std::vector<Work>>> phases;

@@ -1,6 +1,7 @@
 #include "swell/schedule.h"
 
 #include <numeric>
+#include <set>
 
 #include "lang/trace.h"
 #include "support/error.h"
@@ -200,6 +201,17 @@ Schedule& Schedule::bands(const Dim& dim, int tiles, Location location) {
 
 Schedule& Schedule::mirror(const Dim& dim, Location location) {
   data_->directives.mirror = {{dim.name(), {2, location}}};
+  return *this;
+}
+
+Schedule& Schedule::balance(const Dim& dim, const std::vector<int>& lengths, Location location) {
+  const std::set<int, std::greater<>> distinct(lengths.begin(), lengths.end());
+  check_count("the number of lengths", std::ssize(distinct), 0, 7, location);
+  for (const int length : distinct) {
+    if (length <= 0 || length % 8 != 0)
+      fail_at(location, "a length along {} is {}; it must be a positive multiple of 8", dim.name(), length);
+  }
+  data_->directives.balance = {{dim.name(), {distinct.begin(), distinct.end()}}, location};
   return *this;
 }
 

@@ -63,6 +63,10 @@ std::string to_string(const Schedule& schedule) {
   if (directives.overlap_products) text += " overlap_products";
   if (directives.defer_products) text += " defer_products";
   for (const auto& [dim, tiles] : directives.mirror) text += fmt::format(" mirror({})", dim);
+  if (directives.balance) {
+    const auto& [dim, lengths] = directives.balance->value;
+    text += fmt::format(" balance({}{}{})", dim, lengths.empty() ? "" : ", ", fmt::join(lengths, ", "));
+  }
   if (directives.persistent != 0) text += fmt::format(" persistent({})", directives.persistent);
   if (directives.accumulate != Accumulate::precise)
     text += directives.accumulate == Accumulate::fast ? " accumulate(fast)" : " accumulate(exact)";

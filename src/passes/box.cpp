@@ -8,6 +8,7 @@
 
 #include "index/condition.h"
 #include "ir/walk.h"
+#include "passes/balance_tiles.h"
 
 namespace swell::passes {
 namespace {
@@ -38,8 +39,12 @@ std::optional<Obstacle> check_buffer(const ir::Buffer& buffer, const target::Cop
   return std::nullopt;
 }
 
-bool only_bounds_buffer(const ir::Buffer& buffer, const ir::Op& access) {
+/// A read may go past the tile's share, and a write's copy is cut to it.
+bool only_bounds_buffer(const ir::Function& function, const ir::Op& access, std::span<const Expr> iotas) {
+  const ir::Buffer& buffer = function.buffers[access.get<ir::Access>().buffer];
   std::vector<Expr> bounds = access.indices;
+  if (const std::optional<Expr> share = share_of(function, access))
+    bounds.push_back(*share - 1 - iotas[function.balance->dim]);
   for (std::size_t axis = 0; axis < buffer.shape.size(); ++axis) {
     bounds.push_back(buffer.shape[axis] - 1 - access.indices[axis]);
   }
@@ -114,7 +119,7 @@ std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& a
   const ir::Buffer& buffer = function.buffers[box.buffer];
   if (access.get<ir::Access>().is_volatile) return "the access is volatile";
   if (std::optional<Obstacle> obstacle = check_buffer(buffer, engine)) return *obstacle;
-  if (access.mask != ir::kNoValue || !only_bounds_buffer(buffer, access))
+  if (access.mask != ir::kNoValue || !only_bounds_buffer(function, access, iotas))
     return "the access has a mask of its own";
   const auto is_tile = [&](int symbol) { return !function.type(symbol).is_scalar(); };
   const auto is_not_iota = [&](int symbol) {
@@ -151,12 +156,18 @@ std::variant<Box, Obstacle> box_of(const ir::Function& function, const ir::Op& a
   box.extents[inner] = (box.extents[inner] + skew.range().high + unit - 1) / unit * unit;
   if (is_column && box.elements() / box.extents[inner] > kLongestColumn)
     return fmt::format("it takes single elements from more than {} of its rows", kLongestColumn);
+  const std::optional<Expr> share = share_of(function, access);
+  for (std::size_t axis = 0; share && axis < box.origin.size(); ++axis) {
+    if (access.indices[axis] - box.origin[axis] == iotas[function.balance->dim]) box.share = {axis, *share};
+  }
   return box;
 }
 
 std::optional<Box> merge(const Box& a, const Box& b) {
   if (a.buffer != b.buffer || a.steps != b.steps) return std::nullopt;
   Box both = a;
+  if (a.share != b.share || (a.share && a.origin[a.share->axis] != b.origin[a.share->axis]))
+    both.share.reset();
   for (std::size_t axis = 0; axis < a.origin.size(); ++axis) {
     const std::optional<std::int64_t> shift = (b.origin[axis] - a.origin[axis]).as_constant();
     if (!shift || *shift % a.steps[axis] != 0) return std::nullopt;

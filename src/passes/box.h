@@ -16,6 +16,8 @@ struct Box {
   std::vector<Expr> origin;
   /// How many elements it has, and how far apart they lie in the buffer.
   std::vector<std::int64_t> extents, steps;
+  /// Where the balanced dimension runs along one axis: the end of the tile's share, counted from the origin.
+  std::optional<ir::Shortening> share;
 
   std::int64_t elements() const;
 };

@@ -20,6 +20,8 @@ using Use = ir::Buffer::Use;
 
 // The words of the widest access, and how many words a thread reads before it needs the first.
 constexpr std::int64_t kRunWords = 4, kWordsInFlight = 64;
+// With fewer, the lanes of one access would disagree.
+constexpr std::int64_t kFewestSkippedRows = 8;
 
 /// Where each sum starts in a slot, and last the slot's size, in words.
 std::vector<std::int64_t> slot_layout(const ir::Function& function, const Values& sums) {
@@ -154,10 +156,24 @@ class Joiner {
                              coordinates_in(builder_, type.axes, type.layout));
   }
 
+  /// Leaves out the runs of registers that lie wholly past a balanced tile's share.
+  std::vector<Expr> guards_of(std::size_t sum) {
+    const ir::Type type = words_of(sum);
+    const std::optional<ir::Balance>& balance = function_.balance;
+    if (!balance || !type.has_dim(balance->dim) || function_.dimensions[balance->dim].pieces > 1) return {};
+    std::int64_t rows = kFewestSkippedRows, words = 1;
+    for (const layout::Digit& digit : in_thread_order(type.layout).digits) {
+      if ((words *= digit.count) <= kRunWords && digit.dim == balance->dim)
+        rows = std::max(rows, digit.count * digit.stride);
+    }
+    const auto axis = std::ranges::find(type.axes, balance->dim, &ir::Axis::dim);
+    return {balance->share - 1 - coordinates_in(builder_, {*axis}, type.layout).front() / rows * rows};
+  }
+
   void write(const Memory& memory, const Expr& slot) {
     for (std::size_t i = 0; i < sums_.size(); ++i) {
       const ValueId words = builder_.add({Opcode::bitcast, {sums_[i]}}, words_of(i));
-      builder_.add({Opcode::store, {memory.value, words}, {place_of(i, slot)}, memory.access});
+      builder_.add({Opcode::store, {memory.value, words}, {place_of(i, slot)}, memory.access, guards_of(i)});
     }
   }
 
@@ -166,8 +182,8 @@ class Joiner {
            ValueId counts = ir::kNoValue) {
     for (std::size_t i = first; i < first + totals.size(); ++i) {
       const ir::Type type = function_.type(sums_[i]);
-      const ValueId words =
-          builder_.add({Opcode::load, {memory.value}, {place_of(i, slot)}, memory.access}, words_of(i));
+      const ValueId words = builder_.add(
+          {Opcode::load, {memory.value}, {place_of(i, slot)}, memory.access, guards_of(i)}, words_of(i));
       ValueId term = builder_.add({Opcode::bitcast, {words}}, type);
       if (counts != ir::kNoValue) term = builder_.or_zero(counts, term);
       totals[i - first] = builder_.compute(Opcode::add, {totals[i - first], term});

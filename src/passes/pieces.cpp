@@ -1,7 +1,6 @@
 #include "passes/pieces.h"
 
 #include <algorithm>
-#include <ranges>
 
 namespace swell::passes {
 
@@ -13,12 +12,21 @@ int piece_number(const ir::Function& function, const Piece& piece) {
   return static_cast<int>(number);
 }
 
+Piece piece_of(const ir::Function& function, int number) {
+  Piece piece;
+  for (auto dim = static_cast<int>(function.dimensions.size()); dim-- > 0;) {
+    piece[dim] = number % function.dimensions[dim].pieces;
+    number /= static_cast<int>(function.dimensions[dim].pieces);
+  }
+  return piece;
+}
+
 Place place_of(const ir::Function& function, const lang::Directives& schedule, Work::Kind kind,
                const std::string& tensor, int piece, int cut) {
   std::map<std::string, std::int64_t> numbers;
-  for (const ir::Dimension& dimension : std::views::reverse(function.dimensions)) {
-    if (schedule.divide.contains(dimension.name)) numbers[dimension.name] = piece % dimension.pieces;
-    piece /= static_cast<int>(dimension.pieces);
+  for (const auto& [dim, number] : piece_of(function, piece)) {
+    const std::string& name = function.dimensions[dim].name;
+    if (schedule.divide.contains(name)) numbers[name] = number;
   }
   const auto matches = [&](const DimValue& named) {
     const auto divided = numbers.find(named.dim.name());

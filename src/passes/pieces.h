@@ -13,6 +13,9 @@ using Piece = std::map<int, std::int64_t>;
 /// One number for a piece, as operations carry it.
 int piece_number(const ir::Function& function, const Piece& piece);
 
+/// The piece with that number, along every dimension.
+Piece piece_of(const ir::Function& function, int number);
+
 /// Where the schedule's phases first name a piece of work. `cut` is its piece of a cut, or -1 for all of
 /// those.
 struct Place {

@@ -56,6 +56,16 @@ std::variant<std::vector<ir::Op>, Obstacle> plan_lane_copy(const ir::Function& f
   return fmt::format("its rows are not known to be multiples of {} bytes", engine.lane_bytes.back());
 }
 
+/// Cuts a copy that starts `offset` along the box's balanced axis to the share. One that lies past it has a
+/// guard that says so, which only a write needs.
+void shorten(ir::Op& op, const ir::Shortening& share, const Expr& offset) {
+  auto& copy = op.get<ir::Copy>();
+  const Expr left = share.extent - offset;
+  const Expr extent = index::max(index::min(left, copy.box[share.axis]), 1);
+  if (extent != copy.box[share.axis]) copy.shortening = {share.axis, extent};
+  if (left.range().low < 1) op.guards.push_back(left - 1);
+}
+
 }  // namespace
 
 std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& function, const Box& box,
@@ -90,6 +100,9 @@ std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& func
       (share != box.extents && product(share) * element_bytes % alignment != 0)) {
     return fmt::format("its tile cannot be cut into copies of whole {} bytes", alignment);
   }
+  const bool can_shorten =
+      box.share && box.share->axis == cut && cut != order.back() && !contiguous && sharing.workgroups == 1;
+  if (buffer.written && !can_shorten && box.share) return "its copies cannot end where the tile's share does";
   std::vector<ir::Op> copies;
   for (std::int64_t number = 0; number < box.elements() / product(piece); ++number) {
     ir::Op copy{.indices = box.origin,
@@ -109,6 +122,7 @@ std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& func
     }
     copy.indices.push_back(
         layout::offset_of(type.layout, type.axes, array_coordinates(buffer, box, type, local)));
+    if (can_shorten) shorten(copy, *box.share, copy.indices[cut] - box.origin[cut]);
     copies.push_back(std::move(copy));
   }
   return copies;

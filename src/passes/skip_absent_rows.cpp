@@ -35,7 +35,8 @@ std::optional<Rows> rows_of(const ir::Function& function, const ir::Op& op, cons
   const ir::Buffer& buffer = function.buffers[copy.buffer];
   const std::vector<std::size_t> order = array_order(buffer);
   const auto axis = std::ranges::find_if(order, [&](std::size_t each) { return copy.box[each] > 1; });
-  if (copy.contiguous || copy.multicast || axis >= order.end() - 1 || copy.steps[*axis] != 1)
+  if (copy.contiguous || copy.multicast || copy.shortening || axis >= order.end() - 1 ||
+      copy.steps[*axis] != 1)
     return std::nullopt;
   const std::int64_t extent = copy.box[*axis];
   const Expr& origin = op.indices[*axis];

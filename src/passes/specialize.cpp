@@ -8,6 +8,7 @@
 #include "ir/builder.h"
 #include "ir/mapping.h"
 #include "ir/walk.h"
+#include "passes/balance_tiles.h"
 #include "support/error.h"
 #include "support/limits.h"
 #include "support/sizes.h"
@@ -37,6 +38,7 @@ void check_dimension_names(const ir::Function& function, const lang::Directives&
         &schedule.cluster, &schedule.bands, &schedule.split, &schedule.unroll, &schedule.mirror}) {
     for (const auto& [name, directive] : *numbers) check(name, directive.location);
   }
+  if (schedule.balance) check(schedule.balance->value.dim, schedule.balance->location);
   for (const auto& [name, size] : facts.sizes) check(name, {});
 }
 
@@ -137,7 +139,9 @@ void specialize_op(ir::Function& function, ir::Op& op, ir::Mapping& mapping,
     op.results = {fresh};
   };
   if (op.code == Opcode::tile_size) {
-    mapping.set_symbol(op.result(), tile_of(function, op.get<ir::Along>().dim));
+    const int dim = op.get<ir::Along>().dim;
+    const bool is_balanced = function.balance && function.balance->dim == dim;
+    mapping.set_symbol(op.result(), is_balanced ? function.balance->share : tile_of(function, dim));
   } else if (op.code == Opcode::iota) {
     renew({0, tile_of(function, op.get<ir::Along>().dim) - 1});
   } else if (op.code == Opcode::tile_index) {
@@ -182,8 +186,11 @@ void specialize(ir::Function& function, const lang::Directives& schedule, const 
   for (ir::Value& value : function.values) {
     for (ir::Axis& axis : value.type.axes) axis.extent = tile_of(function, axis.dim);
   }
+  // Reports name the tiles by their usual places.
+  if (schedule.balance && function.probes.empty() && !facts.check_bounds) plan_balance(function, schedule);
   ir::walk(function.body, [&](ir::Op& op) { specialize_op(function, op, mapping, schedule); });
   std::erase_if(function.body.ops, [](const ir::Op& op) { return op.code == Opcode::tile_size; });
+  if (function.balance) guard_shares(function);
 }
 
 }  // namespace swell::passes

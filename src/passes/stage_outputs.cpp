@@ -4,6 +4,7 @@
 
 #include "ir/builder.h"
 #include "ir/walk.h"
+#include "passes/balance_tiles.h"
 #include "passes/box.h"
 #include "passes/plan_copies.h"
 #include "passes/staging.h"
@@ -76,6 +77,7 @@ class Stager {
     Box box = std::get<Box>(found);
     const ir::Type whole = array_type(function_, box, write, iotas_);
     if (std::optional<Obstacle> obstacle = check_write(function_, box, whole, engine_)) return obstacle;
+    if (share_of(function_, write) && !box.share) return "its balanced dimension is not one of its axes";
     auto [position, pieces] = cut_of(whole);
     const std::vector<std::size_t> order = array_order(function_.buffers[box.buffer]);
     // A dimension that takes several axes is cut along the first.
@@ -101,8 +103,9 @@ class Stager {
       store.guards = {place, box.extents[axis] - 1 - place};
       builder.add(std::move(store));
       for (const ir::Op& copy : std::get<std::vector<ir::Op>>(plan))
-        builder.add({Opcode::copy_out, {array}, copy.indices, copy.attribute});
+        builder.add({Opcode::copy_out, {array}, copy.indices, copy.attribute, copy.guards});
       box.origin[axis] = box.origin[axis] + box.extents[axis];
+      if (box.share && box.share->axis == axis) box.share->extent = box.share->extent - box.extents[axis];
     }
     return std::nullopt;
   }

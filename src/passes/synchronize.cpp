@@ -156,13 +156,15 @@ class BlockOrder {
     const int ring = ring_filled_by(op, context_.placements);
     if (ring < 0 || (position_ > 0 && ring_filled_by(block_.ops[position_ - 1], context_.placements) == ring))
       return;
-    std::int64_t bytes = 0;
+    Expr bytes;
     for (const ir::Op& next : std::span(block_.ops).subspan(position_)) {
       if (ring_filled_by(next, context_.placements) != ring) break;
       const auto& copy = next.get<ir::Copy>();
       const std::int64_t each = std::int64_t{byte_size(context_.function.buffers[copy.buffer].element)} *
                                 (copy.multicast ? context_.function.grid.cluster : 1);
-      bytes += std::accumulate(copy.box.begin(), copy.box.end(), each, std::multiplies());
+      const std::int64_t whole = std::accumulate(copy.box.begin(), copy.box.end(), each, std::multiplies());
+      const std::optional<ir::Shortening>& cut = copy.shortening;
+      bytes = bytes + (cut ? cut->extent * (whole / copy.box[cut->axis]) : whole);
     }
     builder_.add({.code = Opcode::acquire, .attribute = ir::RingUse{.ring = ring, .bytes = bytes}});
   }

@@ -143,6 +143,12 @@ std::int64_t count_workgroups(const ir::Function& function, const sim::Launch& l
   return *count;
 }
 
+std::int64_t quotient_of(const ir::Function& function, const sim::Launch& launch,
+                         const ir::Parameter& parameter) {
+  return evaluate(function, launch, parameter.numerator) /
+         std::max<std::int64_t>(1, evaluate(function, launch, parameter.denominator));
+}
+
 }  // namespace
 
 Call bind(const ir::Function& function, const Arguments& arguments) {
@@ -150,7 +156,9 @@ Call bind(const ir::Function& function, const Arguments& arguments) {
   check_compiled_sizes(function, given);
   Call call;
   for (const ir::Parameter& parameter : function.parameters) {
-    call.launch.parameters.push_back(parameter_value(function, parameter, given));
+    const bool is_share = function.balance && index::mentions(function.balance->share, parameter.value);
+    call.launch.parameters.push_back(is_share ? quotient_of(function, call.launch, parameter)
+                                              : parameter_value(function, parameter, given));
   }
   for (std::size_t i = 0; i < function.buffers.size(); ++i) {
     const ir::Buffer& buffer = function.buffers[i];
@@ -173,10 +181,8 @@ Call with_resident(const ir::Function& function, Call call, std::int64_t residen
   for (std::size_t i = 0; i < function.parameters.size(); ++i) {
     const ir::Parameter& parameter = function.parameters[i];
     if (parameter.kind == ir::Parameter::Kind::workgroups) call.launch.parameters[i] = call.workgroups;
-    if (parameter.kind != ir::Parameter::Kind::quotient) continue;
-    call.launch.parameters[i] =
-        evaluate(function, call.launch, parameter.numerator) /
-        std::max<std::int64_t>(1, evaluate(function, call.launch, parameter.denominator));
+    if (parameter.kind == ir::Parameter::Kind::quotient)
+      call.launch.parameters[i] = quotient_of(function, call.launch, parameter);
   }
   if (function.grid.busy) call.workgroups = evaluate(function, call.launch, *function.grid.busy);
   return call;

@@ -64,7 +64,7 @@ std::string map_text(const ir::Function& function, const ir::TensorMap& map, std
   const int bytes = byte_size(buffer.element);
   Texts zeros, shape, strides, box, steps;
   for (std::size_t axis = 0; axis < map.shape.size(); ++axis) {
-    box.push_back(std::to_string(map.box[axis] * map.step(axis)));
+    box.push_back(fmt::format("(cuuint32_t)({})", to_c(function, map.extent(axis) * map.step(axis))));
     steps.push_back(std::to_string(map.step(axis)));
     const std::string size = to_c(function, map.shape[axis]);
     zeros.push_back(size + " == 0");

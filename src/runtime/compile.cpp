@@ -66,7 +66,8 @@ std::shared_ptr<Program> build(const Kernel& kernel, const Schedule& schedule,
                                const CompileOptions& options) {
   const target::Target* chip = runtime::find_chip(options.target);
   const ir::Function& traced = lang::function_of(kernel);
-  const lang::Directives& directives = lang::directives_of(schedule);
+  lang::Directives directives = lang::directives_of(schedule);
+  if (chip == nullptr) directives.balance.reset();
   auto program = std::make_shared<Program>();
   program->target = options.target;
   program->schedule = to_string(schedule);

@@ -215,7 +215,7 @@ class CudaExecutor : public Executor {
     std::vector<std::uint32_t> box, steps;
     for (std::size_t axis = 0; axis < rank; ++axis) {
       steps.push_back(map.step(axis));
-      box.push_back(map.box[axis] * map.step(axis));
+      box.push_back(evaluate(function, call.launch, map.extent(axis)) * map.step(axis));
     }
     cuda::TensorMap encoded{};
     const cuda::Status status = driver().encode_tensor_map(
@@ -224,8 +224,8 @@ class CudaExecutor : public Executor {
     if (status != 0) {
       fault_at({}, "the copy engine cannot take '{}' with sizes {}, byte strides {} and a box of {}: {}",
                buffer.name, to_string(Shape(shape.begin(), shape.end())),
-               to_string(Shape(stride_bytes.begin(), stride_bytes.end())), to_string(map.box),
-               driver().describe(status));
+               to_string(Shape(stride_bytes.begin(), stride_bytes.end())),
+               to_string(Shape(box.begin(), box.end())), driver().describe(status));
     }
     return encoded;
   }

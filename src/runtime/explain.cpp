@@ -60,6 +60,17 @@ void add_innermost_loops(const ir::Function& function, const ir::Block& block,
   }
 }
 
+/// The loops of a balanced dimension's lengths mostly have the same counts.
+void drop_repeats(std::vector<Explanation::Loop>& loops) {
+  const auto key = [](const Explanation::Count& each) {
+    return std::tie(each.operation, each.memory, each.bytes, each.count);
+  };
+  const auto are_alike = [&](const Explanation::Loop& a, const Explanation::Loop& b) {
+    return a.location == b.location && std::ranges::equal(a.counts, b.counts, {}, key, key);
+  };
+  loops.erase(std::unique(loops.begin(), loops.end(), are_alike), loops.end());
+}
+
 void add_registers(const Program& program, Explanation& explanation) {
   AssemblerReport report;
   if (const std::optional<std::string> ptxas = find_ptxas()) {
@@ -123,6 +134,7 @@ Explanation explain(const Program& program) {
                           .schedule = program.schedule,
                           .notes = function.notes};
   add_innermost_loops(function, function.body, explanation.loops);
+  if (function.balance) drop_repeats(explanation.loops);
   if (program.target == kCpuTarget) {
     explanation.registers_source = "cpu runs whole tiles, with no threads of its own";
     return explanation;

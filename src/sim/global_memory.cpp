@@ -63,6 +63,16 @@ std::vector<Released> GlobalMemory::synchronize(std::int64_t address, Released o
   return earlier;
 }
 
+Number GlobalMemory::access_partial_sum(const ir::Op& op, std::byte* address, Scalar type,
+                                        const Number& operand) {
+  const std::scoped_lock lock(poison_mutex_);
+  const auto found = poison_.find(address);
+  const Number earlier{access_global(op, address, type, operand.bits),
+                       found == poison_.end() ? Poison() : found->second};
+  if (op.code == ir::Opcode::store && (operand.poison || earlier.poison)) poison_[address] = operand.poison;
+  return earlier;
+}
+
 std::int64_t GlobalMemory::address_of(int buffer) const {
   return std::bit_cast<std::int64_t>(program_.launch.buffers.at(buffer).data);
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "sim/footprint.h"
+#include "sim/memory.h"
 #include "sim/program.h"
 #include "sim/shadow.h"
 
@@ -30,6 +31,9 @@ class GlobalMemory {
   /// before.
   std::vector<Released> synchronize(std::int64_t address, Released own, const std::function<void()>& update);
 
+  /// Does a load or a store. The parts of a split sum keep their poison, since they are no result yet.
+  Number access_partial_sum(const ir::Op& op, std::byte* address, Scalar type, const Number& operand);
+
   /// The address of the buffer's first element.
   std::int64_t address_of(int buffer) const;
 
@@ -50,6 +54,8 @@ class GlobalMemory {
   std::array<Stripe, kStripes> stripes_;
   std::mutex released_mutex_;
   std::unordered_map<std::int64_t, std::vector<Released>> released_;
+  std::mutex poison_mutex_;
+  std::unordered_map<const std::byte*, Poison> poison_;
 };
 
 }  // namespace swell::sim

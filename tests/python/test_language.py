@@ -74,6 +74,7 @@ def test_each_argument_of_a_directive_arrives():
     schedule = Schedule().split(K=3, reduce="stream").unroll(K=5).teams(2).stagger().drain(False)
     text = repr(schedule.interleave(mma=7, global_load=8, shared_read=9).stage("a", ahead=4, slots=6))
     assert repr(Schedule().defer_products().mirror(M)) == "defer_products mirror(M)"
+    assert repr(Schedule().balance(M, [16, 24])) == "balance(M, 24, 16)"
     for piece in ["K=3", "stream", "unroll(K=5)", "teams(2)", "stagger", "drain(off)", "ahead=4", "slots=6"]:
         assert piece in text
     assert re.search(r"interleave\D+7\D+8\D+9", text)

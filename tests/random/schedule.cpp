@@ -31,6 +31,7 @@ class Scheduler {
     stage();
     deal_tiles();
     order_steps();
+    balance();
     return schedule_.coalesce(!dice_.one_in(8)).linearize(!dice_.one_in(8));
   }
 
@@ -152,6 +153,11 @@ class Scheduler {
     if (dice_.one_in(4)) schedule_.bands(grid_dim(), dice_.pick({2, 3}));
     schedule_.spread_over_dies(dice_.one_in(is_amd_ ? 3 : 20));
     schedule_.dependent_launch(dice_.one_in(is_amd_ ? 20 : 6));
+  }
+
+  void balance() {
+    const Dice::Part part(dice_, "balance");
+    if (dice_.one_in(3)) schedule_.balance(grid_dim(), {dice_.pick({8, 16}), dice_.pick({8, 24, 40})});
   }
 
   void order_steps() {

@@ -9,6 +9,7 @@
 #include "common/errors.h"
 #include "fake_driver.h"
 #include "runtime/mirror.h"
+#include "swell/swell.h"
 
 namespace swell::runtime {
 namespace {
@@ -165,6 +166,22 @@ TEST_F(Cuda, TensorMapsDescribeTheBufferOrAPlaceholderForAnEmptyOne) {
                                                  ElementsAre(32), ElementsAre(8, 64)));
   EXPECT_THAT(driver.maps[1].shape, ElementsAre(4, 1));
   EXPECT_THAT(std::span(static_cast<float*>(driver.maps[1].address), 4), testing::Each(0));
+}
+
+TEST_F(Cuda, ABalancedBoxHasTheLaunchsShare) {
+  const Device device = open();
+  const Dim M("M"), N("N");
+  KernelBuilder builder("copy");
+  write(builder.output("y", f32, {M, N}), read(builder.input("x", f32, {M, N})));
+  const Kernel kernel = builder.finish();
+  const Schedule schedule = Schedule().tile({{M, 64}}).stage({"x"}).balance(M);
+  const DeviceTensor x = device.allocate(f32, {70, 8}), y = device.allocate(f32, {70, 8});
+  for (const Schedule& each : {schedule, Schedule(schedule).persistent()}) {
+    driver.maps.clear();
+    compile(kernel, each, {.target = "sm_90a", .shape = {{N, 8}}}).launch(device, {{"x", x}, {"y", y}});
+    ASSERT_EQ(driver.maps.size(), 1);
+    EXPECT_THAT(driver.maps[0].box, ElementsAre(8, 35));
+  }
 }
 
 TEST_F(Cuda, ATensorMapIsMadeOnceForEachAddressAndSize) {

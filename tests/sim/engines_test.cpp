@@ -31,7 +31,7 @@ class Engines : public testing::Test, public ThreadBuilder {
     run(Opcode::tensor_load, {target, kSignal, column, row}, transfer, first);
   }
   void await(std::uint64_t bytes) {
-    run(Opcode::mbarrier_expect, {kSignal}, ir::Bits{bytes}, first);
+    run(Opcode::mbarrier_expect, {kSignal, static_cast<std::int64_t>(bytes)}, {}, first);
     run(Opcode::mbarrier_wait, {kSignal, 0});
   }
   /// Runs the kernel, and gives the start of shared memory.

@@ -62,7 +62,7 @@ class Gemm : public ThreadBuilder {
     at(kFetchA);
     run(Opcode::tensor_load, {slot * kSlotBytes, full, step * kDepth, rank * kTile}, ir::Transfer{0, 0},
         elected);
-    run(Opcode::mbarrier_expect, {full}, ir::Bits{bytes}, elected);
+    run(Opcode::mbarrier_expect, {full, static_cast<std::int64_t>(bytes)}, {}, elected);
     at(kFetchB);
     run(Opcode::tensor_load,
         {slot * kSlotBytes + kOperandBytes + rank * (kOperandBytes / kCluster), full, step * kDepth,

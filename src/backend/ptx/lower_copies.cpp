@@ -22,15 +22,13 @@ class RingCode {
   RingCode(ThreadBuilder& builder, int number)
       : builder_(builder), function_(builder.function()), number_(number), ring_(function_.rings[number]) {}
 
-  void acquire(std::int64_t bytes) {
+  void acquire(const Expr& bytes) {
     advance(Cursor::filled_slot, Cursor::filled_phase);
     const Expr slot = at(Cursor::filled_slot);
     builder_.add({.code = Opcode::mbarrier_wait,
                   .indices = {empty(slot), at(Cursor::filled_phase)},
                   .guards = filler()});
-    add_once({.code = Opcode::mbarrier_expect,
-              .indices = {full(slot)},
-              .attribute = ir::Bits{static_cast<std::uint64_t>(bytes)}});
+    add_once({.code = Opcode::mbarrier_expect, .indices = {full(slot), bytes}});
   }
 
   /// Waits until every reader, in any workgroup, has released every slot.
@@ -128,6 +126,8 @@ ir::Op transfer_of(ThreadBuilder& builder, const ir::Op& op) {
                     .swizzle_bytes = function.type(op.operands.front()).layout.swizzle_bytes};
   const std::vector<std::size_t> order = passes::array_order(buffer);
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    if (copy.shortening && copy.shortening->axis == *axis)
+      map.shortening = {map.box.size(), copy.shortening->extent};
     map.shape.push_back(buffer.shape[*axis]);
     map.strides.push_back(buffer.strides[*axis]);
     map.box.push_back(copy.box[*axis]);

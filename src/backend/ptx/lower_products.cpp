@@ -102,9 +102,13 @@ void lower_product(ThreadBuilder& builder, const ir::Op& op, const target::Matri
   const ir::Type total = function.type(op.result()), a_type = function.type(a);
   const bool a_in_registers = a_type.kind == ir::Type::Kind::tile;
   const int n = instruction_columns(function, op, matrix), width = n / 2;
-  const ir::Wgmma instruction{a_type.element, n,
-                              a_in_registers ? ir::MatrixDescriptor() : describe(a_type, product.dim),
-                              describe(function.type(b), product.dim), function.type(b).element};
+  ir::Wgmma instruction{a_type.element, n,
+                        a_in_registers ? ir::MatrixDescriptor() : describe(a_type, product.dim),
+                        describe(function.type(b), product.dim), function.type(b).element};
+  const ir::Dimension& columns = function.dimensions[product.column_dim];
+  instruction.spans_share = function.balance && function.balance->dim == product.column_dim &&
+                            n == columns.tile * columns.pieces && is_float(a_type.element) &&
+                            !instruction.b.transposed;
   const int a_elements = 4 * kFragmentWords / byte_size(a_type.element);
 
   const Expr split = builder.coordinate(total.layout, Level::wave, layout::kPartial);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "backend/ptx/bound_operands.h"
 #include "backend/ptx/writer.h"
 #include "ir/walk.h"
 #include "support/error.h"
@@ -33,7 +34,8 @@ void print_loop(Writer& out, const ir::Op& op, const ir::Op* wait) {
   out.line("setp.lt.s{} {}, {}, {}", bits, more, counter, end);
   heed_condition();
   out.line("@!{} bra.uni {}", more, done);
-  out.raw(top + ":\n  .pragma \"nounroll\";\n");
+  const std::string start = bound_operands(out, body);
+  out.raw(top + ":\n  .pragma \"nounroll\";\n" + start);
   print_block(out, body, carried);
   out.locate(op.location);
   out.line("add.s{0} {1}, {1}, {2}", bits, counter, step);

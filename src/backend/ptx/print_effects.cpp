@@ -54,7 +54,8 @@ class EffectPrinter {
         out_.line("{}mbarrier.init.shared::cta.b64 [{}], {}", when_, shared(0), number());
         break;
       case Opcode::mbarrier_expect:
-        out_.line("{}mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {}", when_, shared(0), number());
+        out_.line("{}mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {}", when_, shared(0),
+                  out_.index(op_.indices[1]));
         break;
       case Opcode::mbarrier_arrive: arrive(); break;
       case Opcode::mbarrier_wait: wait(); break;
@@ -218,17 +219,19 @@ class EffectPrinter {
         a_in_registers ? out_.list(op_.operands[1]) : descriptor(op_.indices.front(), wgmma.a);
     const std::string b = descriptor(op_.indices.back(), wgmma.b);
     out_.share_registers(op_.result(), op_.operands.front());
+    const std::string sums =
+        fmt::format("{{{}}}", fmt::join(std::span(out_.registers(op_.result())).first(wgmma.n / 2), ", "));
     // Only 16-bit operands in shared memory can be transposed.
     const int bytes = byte_size(wgmma.element);
     std::string transposed = a_in_registers ? "" : fmt::format(", {:d}", wgmma.a.transposed);
     transposed = bytes == 1 ? "" : fmt::format("{}, {:d}", transposed, wgmma.b.transposed);
     if (wgmma.element == Scalar::i8) {
-      return out_.line("wgmma.mma_async.sync.aligned.m64n{}k32.s32.s8.s8 {}, {}, {}, {:d}", wgmma.n,
-                       out_.list(op_.result()), a, b, !wgmma.overwrites);
+      return out_.line("wgmma.mma_async.sync.aligned.m64n{}k32.s32.s8.s8 {}, {}, {}, {:d}", wgmma.n, sums, a,
+                       b, !wgmma.overwrites);
     }
     out_.line("wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{} {}, {}, {}, {:d}, 1, 1{}", wgmma.n,
-              32 / bytes, to_string(wgmma.element), to_string(wgmma.b_element.value_or(wgmma.element)),
-              out_.list(op_.result()), a, b, !wgmma.overwrites, transposed);
+              32 / bytes, to_string(wgmma.element), to_string(wgmma.b_element.value_or(wgmma.element)), sums,
+              a, b, !wgmma.overwrites, transposed);
   }
 
   Writer& out_;

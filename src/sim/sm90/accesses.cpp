@@ -71,6 +71,9 @@ void access(const Step& step) {
       Number number = operand ? Number{operand->bits(i), operand->poison(i)} : Number{};
       if (global == nullptr) {
         number = owner_of(step).shared.access(op, address + offset, type.element, number);
+      } else if (step.cluster.program.function.buffers[op.get<ir::Access>().buffer].use ==
+                 ir::Buffer::Use::partial_sums) {
+        number = step.cluster.global.access_partial_sum(op, global + offset, type.element, number);
       } else {
         step.wave.interpreter.require_written(number.poison, "global memory");
         number.bits = op.get<ir::Access>().synchronizes

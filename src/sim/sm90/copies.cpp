@@ -18,7 +18,7 @@ constexpr std::int64_t kLongestBox = 256, kLongestStep = 8, kBoxAlignmentBytes =
 struct Box {
   const ir::TensorMap& map;
   std::int64_t element_bytes;
-  std::vector<std::int64_t> shape, strides_bytes;
+  std::vector<std::int64_t> shape, strides_bytes, extents;
 };
 
 Box resolve_map(const Step& step) {
@@ -32,7 +32,8 @@ Box resolve_map(const Step& step) {
   for (std::size_t axis = 0; axis < rank; ++axis) {
     box.shape.push_back(program.evaluate(map.shape[axis]));
     box.strides_bytes.push_back(program.evaluate(map.strides[axis]) * box.element_bytes);
-    if (const std::int64_t span = map.box[axis] * map.step(axis); span < 1 || span > kLongestBox) {
+    box.extents.push_back(program.evaluate(map.extent(axis)));
+    if (const std::int64_t span = box.extents[axis] * map.step(axis); span < 1 || span > kLongestBox) {
       step.fault("has a box of {} elements along axis {}, not 1 to {}", span, axis, kLongestBox);
     }
     if (map.step(axis) > (axis == 0 ? 1 : kLongestStep))
@@ -51,7 +52,7 @@ Box resolve_map(const Step& step) {
 /// on.
 std::vector<Chunk> chunks_of_box(const Step& step, int lane, std::size_t first_index, Kind global_kind) {
   const Box box = resolve_map(step);
-  const std::vector<std::int64_t>& extents = box.map.box;
+  const std::vector<std::int64_t>& extents = box.extents;
   ensure(step.op.indices.size() == first_index + extents.size(),
          "a copy has not one coordinate for each axis");
   std::vector<std::int64_t> origin;

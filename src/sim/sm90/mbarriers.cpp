@@ -86,9 +86,8 @@ void mbarrier_init(const Step& step) {
 }
 
 void mbarrier_expect(const Step& step) {
-  const LaneIndices addresses = step.index(0);
-  const auto bytes = static_cast<std::int64_t>(step.op.get<ir::Bits>().value);
-  for_each_lane(step.on, [&](int lane) { arrive(step, lane, step.workgroup, addresses[lane], bytes); });
+  const LaneIndices addresses = step.index(0), bytes = step.index(1);
+  for_each_lane(step.on, [&](int lane) { arrive(step, lane, step.workgroup, addresses[lane], bytes[lane]); });
 }
 
 void mbarrier_arrive(const Step& step) {

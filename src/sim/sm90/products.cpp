@@ -131,6 +131,16 @@ Operand read_registers(const Elements& registers, Scalar element) {
   return operand;
 }
 
+/// Registers for a result. Those past the instruction's columns are undefined.
+auto make_sums(Scalar type, std::int64_t width, const ir::Op& op) {
+  auto sums = make_registers(type, width);
+  for (std::int64_t i = std::int64_t{op.get<ir::Wgmma>().n} / 2 * kLanes; i < sums->size(); ++i) {
+    sums->set_bits(i, 0);
+    sums->add_poison(i, {~0U, op.result()});
+  }
+  return sums;
+}
+
 /// The 8-bit instructions take their addend into the same short sum as the products.
 void finish_short(const PendingProduct& product, const Operand& a, const Operand& b) {
   const auto& shape = product.op->get<ir::Wgmma>();
@@ -182,7 +192,7 @@ void finish(const Step& step, const PendingProduct& product) {
     }
   }
 
-  const auto addend = make_registers(sum_type, columns / 2);
+  const auto addend = make_sums(sum_type, step.type(op.result()).width, op);
   for (int element = 0; element < columns / 2; ++element) {
     for (int lane = 0; lane < kLanes; ++lane) {
       const auto [row, column] = place_of(lane, element);
@@ -250,21 +260,22 @@ void wgmma(const Step& step) {
                                                 !shape.b.transposed && (shape.n <= 32 || shape.n % 16 == 0)
               : is_short ? is_byte(b_element) && !shape.a.transposed && !shape.b.transposed
                          : (shape.element == bf16 || shape.element == f16) && b_element == shape.element) &&
-             step.type(op.operands[0]).width == shape.n / 2 && op.indices.size() == (a_in_registers ? 1 : 2),
+             step.type(op.operands[0]).width >= shape.n / 2 && op.indices.size() == (a_in_registers ? 1 : 2),
          "no wgmma has this form");
   Interpreter& interpreter = step.wave.interpreter;
   ProductQueue& queue = step.wave.products;
   const auto address = [&](const Expr& index) {
     return interpreter.uniform_index(index, "an address") * kChunkBytes;
   };
-  PendingProduct product{.op = &op,
-                         .group = queue.committed + 1,
-                         .accumulator = interpreter.slot(op.operands[0]).value,
-                         .a = a_in_registers ? step.elements(1, op.operands.size() - 1) : nullptr,
-                         .a_address = a_in_registers ? 0 : address(op.indices.front()),
-                         .b_address = address(op.indices.back()),
-                         .writers = fenced_writers(step),
-                         .result = make_registers(shape.element == Scalar::i8 ? i32 : f32, shape.n / 2)};
+  PendingProduct product{
+      .op = &op,
+      .group = queue.committed + 1,
+      .accumulator = interpreter.slot(op.operands[0]).value,
+      .a = a_in_registers ? step.elements(1, op.operands.size() - 1) : nullptr,
+      .a_address = a_in_registers ? 0 : address(op.indices.front()),
+      .b_address = address(op.indices.back()),
+      .writers = fenced_writers(step),
+      .result = make_sums(shape.element == Scalar::i8 ? i32 : f32, step.type(op.result()).width, op)};
   ensure(!a_in_registers || (product.a->size() == 4L * kLanes && byte_size(product.a->type()) == 4),
          "wgmma takes a in four 32-bit registers");
   run_jointly(step, {product.a_address, product.b_address});
