@@ -99,7 +99,7 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
   PASS(pipeline_loops(function, schedule, target));
   PASS(remove_dead_code(function));
   PASS(order_phases(function, schedule));
-  PASS(split_roles(function, target));
+  PASS(split_roles(function, schedule, target));
   PASS(remove_dead_code(function));
   PASS(skip_absent_rows(function));
   PASS(allocate_shared(function, target));

@@ -163,8 +163,8 @@ class Joiner {
     if (!balance || !type.has_dim(balance->dim) || function_.dimensions[balance->dim].pieces > 1) return {};
     std::int64_t rows = kFewestSkippedRows, words = 1;
     for (const layout::Digit& digit : in_thread_order(type.layout).digits) {
-      if ((words *= digit.count) <= kRunWords && digit.dim == balance->dim)
-        rows = std::max(rows, digit.count * digit.stride);
+      words *= digit.count;
+      if (words <= kRunWords && digit.dim == balance->dim) rows = std::max(rows, digit.count * digit.stride);
     }
     const auto axis = std::ranges::find(type.axes, balance->dim, &ir::Axis::dim);
     return {balance->share - 1 - coordinates_in(builder_, {*axis}, type.layout).front() / rows * rows};

@@ -20,7 +20,8 @@ constexpr std::int64_t kWorkingRegisters = 64;
 
 /// Whether the computing waves need the registers that producers would otherwise hold idle. Only whole groups
 /// of waves can hand theirs over.
-bool needs_producers_registers(const ir::Function& function, const target::Target& target) {
+bool needs_producers_registers(const ir::Function& function, const lang::Directives& schedule,
+                               const target::Target& target) {
   std::int64_t most_carried = 0, short_sum = 0;
   const ir::Definitions definitions = ir::definitions(function.body);
   ir::walk(function.body, [&](const ir::Op& op) {
@@ -36,8 +37,11 @@ bool needs_producers_registers(const ir::Function& function, const target::Targe
   const int waves =
       (grid.waves * grid.teams / target.schedulers + 1) * target.schedulers * std::max(1, grid.persistent);
   const int even_share = target.registers_per_processor / (waves * target.lanes);
+  // ptxas keeps some addresses of each balanced length's loop from one tile to the next.
+  const bool repeats_loops = function.balance && !function.balance->share.is_constant() &&
+                             grid.persistent != 0 && !schedule.balance->value.lengths.empty();
   return grid.waves % target.group_waves == 0 && even_share < target.max_registers_per_thread &&
-         most_carried + short_sum + kWorkingRegisters > even_share;
+         (repeats_loops || most_carried + short_sum + kWorkingRegisters > even_share);
 }
 
 }  // namespace
@@ -69,7 +73,7 @@ ir::Block steering_program(ir::Function& function, const ir::Block& program,
   return copies;
 }
 
-void split_roles(ir::Function& function, const target::Target& target) {
+void split_roles(ir::Function& function, const lang::Directives& schedule, const target::Target& target) {
   if (std::ranges::none_of(function.rings, &ir::Ring::by_producer)) return;
   const Placements placements = placements_of(function.body);
   const auto is_copy = [&](const ir::Op& op) {
@@ -77,7 +81,7 @@ void split_roles(ir::Function& function, const target::Target& target) {
     return ring >= 0 && function.rings[ring].by_producer;
   };
   ir::Grid& grid = function.grid;
-  grid.producer_waves = needs_producers_registers(function, target) ? target.group_waves : 1;
+  grid.producer_waves = needs_producers_registers(function, schedule, target) ? target.group_waves : 1;
 
   ir::Block compute;
   for (ir::Op& op : std::exchange(function.body.ops, {})) {

@@ -49,6 +49,7 @@ int main(int count, char** arguments) {
     [
         "split_k=1",
         "split_k=1 schedule=double_buffer",
+        "split_k=1 dynamic=M",
         "split_k=2",
         "split_k=2 reduce=cluster",
         "split_k=2 reduce=atomic",
@@ -58,9 +59,9 @@ def test_a_c_program_gets_the_exact_product(gpu, tmp_path, settings):
     toolkit = Path(os.environ.get("CUDA_HOME") or Path(shutil.which("nvcc") or "/usr/bin/nvcc").parents[1])
     if not (toolkit / "include/cuda.h").exists():
         pytest.skip("there is no cuda.h")
-    line = (
-        "compile gemm --target sm_90a --shape N=384,K=512 --set b=mxfp4 --set c=f32 --emit header -o gemm.h"
-    )
+    # A schedule for a small batch is balanced, and the header works out the share.
+    shape = "M=100," * ("dynamic" in settings) + "N=384,K=512"
+    line = f"compile gemm --target sm_90a --shape {shape} --set b=mxfp4 --set c=f32 --emit header -o gemm.h"
     line += "".join(f" --set {each}" for each in settings.split())
     subprocess.run([BUILD / "bin/swell", *line.split()], cwd=tmp_path, check=True)
     has_workspace = "zero it once" in (tmp_path / "gemm.h").read_text()

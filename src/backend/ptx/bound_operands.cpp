@@ -46,7 +46,8 @@ std::string bound_operands(Writer& out, const ir::Block& body) {
     for (const std::string& name : out.registers(operand)) out.line("mov.b32 {}, 0", name);
     reads += fmt::format("  st.volatile.shared.v4.b32 [{}], {};\n", kArena, out.list(operand));
   }
-  return fmt::format("{}  trap;\n{}:\n", reads, label);
+  // A path that ends is laid out of the way. One that ends in `trap` costs many registers.
+  return fmt::format("{}  wgmma.wait_group.sync.aligned 0;\n  exit;\n{}:\n", reads, label);
 }
 
 }  // namespace swell::backend::ptx

@@ -1,4 +1,6 @@
 // The accesses, copies, products and waits of thread IR as PTX.
+#include <fmt/format.h>
+
 #include <bit>
 
 #include "backend/ptx/lower.h"

@@ -1,5 +1,7 @@
 #include "backend/ptx/shorten_products.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
