@@ -14,7 +14,7 @@ KINDS = "decoded wide narrow promoted narrow_decoded scales_by_block scales_by_r
 RING_DEPTHS = [3, 4, 5, 6, 8]
 NETWORKS, HIDDEN, TRAITS = 3, 64, 5
 # The columns that `sweep describe` prints.
-CASE, TILING, STAGES, MICROSECONDS, ROUGH_NS, FEATURES = slice(6), [0, *range(6, 14)], 16, 17, 18, 19
+CASE, TILING, STAGES, MICROSECONDS, ROUGH_NS, FEATURES = slice(6), [0, *range(6, 14)], 16, 18, 19, 20
 SHAPES_PER_STEP = 48
 
 

@@ -40,7 +40,9 @@ Case draw_case(std::mt19937& dice, Sizes sizes) {
   // Most layers lie in the narrower ranges, and models like round sizes.
   const bool is_large = sizes == Sizes::large, is_usual = chance(dice) < 0.75,
              is_round = chance(dice) < (is_large ? 0.5 : 0.25);
-  what.m = draw_size(dice, is_large ? 700 : 3, is_usual && !is_large ? 2500 : 8192, 1);
+  what.m = sizes == Sizes::small
+               ? draw_size(dice, 8, 450, 1)
+               : draw_size(dice, is_large ? 700 : 3, is_usual && !is_large ? 2500 : 8192, 1);
   what.n = draw_size(dice,
                      is_large   ? 2048
                      : is_usual ? 960
@@ -75,7 +77,7 @@ double luck_of(double spread, std::initializer_list<std::int64_t> keys) {
 /// A factor for each plan and depth of ring.
 std::vector<kernels::RingTimes> draw_luck(std::int64_t seed, const std::vector<GemmPlan>& plans) {
   std::vector<kernels::RingTimes> luck;
-  for (const auto& [tiling, parts, reduce] : plans) {
+  for (const auto& [tiling, parts, reduce, is_balanced] : plans) {
     const std::int64_t name = tiling - plans.front().tiling, way = static_cast<std::int64_t>(reduce);
     double of_plan = luck_of(kTilingSpread, {seed, name}) * luck_of(kSplitSpread, {seed, name, way, parts});
     if (reduce != Reduction::ordered) of_plan *= luck_of(kWaySpread, {seed, way});
@@ -126,8 +128,8 @@ std::vector<std::vector<Trial>> trials_of(std::mt19937& dice, Case what, const s
     for (const auto& [plan, ring] : picks) best = std::min(best, times[m][plan][ring]);
     for (const auto& [plan, ring] : picks) {
       if (times[m][plan][ring] <= kReach * best)
-        batch.push_back(
-            {what, *plans[plan].tiling, plans[plan].parts, plans[plan].reduce, kRingDepths[ring]});
+        batch.push_back({what, *plans[plan].tiling, plans[plan].parts, plans[plan].reduce, kRingDepths[ring],
+                         plans[plan].is_balanced});
     }
   }
   return trials;

@@ -8,7 +8,7 @@
 namespace swell::sweep {
 
 /// Large products run at the power limit, and would slow small ones that were timed between them.
-enum class Sizes { usual, large };
+enum class Sizes { small, usual, large };
 
 /// Trials for a few batch sizes of one random kind of product, N and K, batch by batch from the largest. They
 /// are gemm's own schedule, and plans that the present fit likes or nearly likes. Neighbouring batches share

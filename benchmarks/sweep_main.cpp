@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <iostream>
+#include <map>
 
 #include "gemm_rounds_sm_90a.h"
 #include "gemm_time_sm_90a.h"
@@ -66,9 +67,10 @@ void estimate() {
 
 int main(int count, char** words) try {
   const std::vector<std::string> arguments(words + 1, words + count);
-  if (arguments.size() == 4 && (arguments[0] == "usual" || arguments[0] == "large")) {
-    run(std::stoi(arguments[1]), std::stoul(arguments[2]), arguments[3],
-        arguments[0] == "large" ? sweep::Sizes::large : sweep::Sizes::usual);
+  const std::map<std::string, sweep::Sizes> sizes = {
+      {"small", sweep::Sizes::small}, {"usual", sweep::Sizes::usual}, {"large", sweep::Sizes::large}};
+  if (arguments.size() == 4 && sizes.contains(arguments[0])) {
+    run(std::stoi(arguments[1]), std::stoul(arguments[2]), arguments[3], sizes.at(arguments[0]));
   } else if (arguments.size() == 2 && arguments[0] == "again") {
     again(arguments[1]);
   } else if (arguments == std::vector<std::string>{"describe"}) {
@@ -77,7 +79,8 @@ int main(int count, char** words) try {
     estimate();
   } else {
     fail(
-        "usage: sweep usual|large SECONDS SEED LOCK_FILE, sweep again LOCK_FILE < TIMES, sweep describe < "
+        "usage: sweep small|usual|large SECONDS SEED LOCK_FILE, sweep again LOCK_FILE < TIMES, sweep "
+        "describe < "
         "TIMES, or sweep estimate < TIMES");
   }
 } catch (const std::exception& error) {

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "formats/parts.h"
+#include "gemm_batches.h"
 #include "gemm_kernel.h"
 #include "random_data.h"
 #include "runtime/executor.h"
@@ -75,7 +76,10 @@ using Kernels = std::map<std::string, JitKernel>;
 
 std::optional<CompiledKernel> load(const Device& device, const Trial& trial, const Arguments& arguments,
                                    Kernels& known) try {
-  const GemmProblem problem = trial.what.problem();
+  GemmProblem problem = trial.what.problem();
+  // Few kernels then serve all batches.
+  if (!trial.is_default() || trial.what.at_launch == AtLaunch::all)
+    problem.batches = kernels::distinct_batches();
   Schedule schedule = kernels::gemm_schedule(
       trial.is_default() ? problem : with_plan(problem, trial.plan(), trial.most_stages));
   schedule.accumulate(problem.accumulate);
@@ -91,7 +95,11 @@ std::optional<CompiledKernel> load(const Device& device, const Trial& trial, con
           .try_emplace(to_string(schedule), kernels::gemm_kernel(problem.a, problem.b, bf16), schedule,
                        options)
           .first->second.variant(problem.target, arguments);
-  runtime::Access::executor_of(device).load(runtime::Access::program_of(kernel));
+  const runtime::Program& program = runtime::Access::program_of(kernel);
+  runtime::Access::executor_of(device).load(program);
+  const cuda::Module& module = program.modules.begin()->second;
+  if (module.log.find("serialized") != std::string::npos || module.local_bytes > 0)
+    fmt::print(stderr, "{}: spills {} bytes, or is serialized\n", to_line(trial), module.local_bytes);
   return kernel;
 } catch (const Error& error) {
   if (error.kind() != Error::Kind::bad_input) throw;

@@ -40,23 +40,24 @@ kernels::GemmProblem Case::problem() const {
 }
 
 std::string to_line(const Trial& trial) {
-  const auto& [what, tiling, parts, reduce, most_stages, microseconds] = trial;
-  return fmt::format("{} {:d} {} {} {} {} {} {} {} {} {} {} {:.2f}", static_cast<int>(what.products),
+  const auto& [what, tiling, parts, reduce, most_stages, is_balanced, microseconds] = trial;
+  return fmt::format("{} {:d} {} {} {} {} {} {} {} {} {} {} {:d} {:.2f}", static_cast<int>(what.products),
                      what.has_row_scales, static_cast<int>(what.at_launch), what.m, what.n, what.k,
                      fmt::join(tiling.tile, " "), fmt::join(tiling.waves, " "),
                      fmt::join(tiling.cluster, " "), parts, static_cast<int>(reduce), most_stages,
-                     microseconds);
+                     is_balanced, microseconds);
 }
 
 Trial parse_trial(const std::string& line) {
   Trial trial;
-  auto& [what, tiling, parts, reduce, most_stages, microseconds] = trial;
+  auto& [what, tiling, parts, reduce, most_stages, is_balanced, microseconds] = trial;
   std::istringstream words(line);
   int products = 0, at_launch = 0, reduction = 0;
   words >> products >> what.has_row_scales >> at_launch >> what.m >> what.n >> what.k;
   for (std::int64_t& size : tiling.tile) words >> size;
   for (std::int64_t& count : tiling.waves) words >> count;
-  words >> tiling.cluster[0] >> tiling.cluster[1] >> parts >> reduction >> most_stages >> microseconds;
+  words >> tiling.cluster[0] >> tiling.cluster[1] >> parts >> reduction >> most_stages >> is_balanced >>
+      microseconds;
   if (!words || products < 0 || products >= kernels::kProductKinds) fail("'{}' is no line of a sweep", line);
   what.products = static_cast<Products>(products);
   what.at_launch = static_cast<AtLaunch>(at_launch);

@@ -30,11 +30,12 @@ struct Trial {
   int parts = 0;
   Reduction reduce = Reduction::ordered;
   int most_stages = 0;
+  bool is_balanced = false;
   double microseconds = 0;
 
   bool is_default() const { return parts == 0; }
   /// Valid while this lives.
-  kernels::GemmPlan plan() const { return {&tiling, parts, reduce}; }
+  kernels::GemmPlan plan() const { return {&tiling, parts, reduce, is_balanced}; }
 };
 
 std::string to_line(const Trial& trial);

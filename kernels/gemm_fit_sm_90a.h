@@ -12,7 +12,7 @@ std::span<const Tiling> fitted_tilings(Products products);
 /// Three layers, with rectifiers between them. Its inputs are a plan's features and then its
 /// tiling's traits. Its outputs are the logarithms of the real time over the rough one, by depth of ring.
 struct Network {
-  static constexpr std::size_t kFeatures = 54, kInputs = kFeatures + kTraits, kHidden = 64;
+  static constexpr std::size_t kFeatures = 57, kInputs = kFeatures + kTraits, kHidden = 64;
 
   /// One row for each input, and a last one of biases.
   template <std::size_t Inputs, std::size_t Outputs>

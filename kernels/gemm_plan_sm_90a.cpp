@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "gemm_batches.h"
 #include "gemm_rounds_sm_90a.h"
 #include "gemm_time_sm_90a.h"
 
@@ -119,10 +120,7 @@ std::vector<std::size_t> share_plans(const std::vector<Candidate>& candidates) {
 
 std::vector<std::int64_t> batches_beside(const GemmProblem& problem, std::int64_t m) {
   if (m > kLargestShared || problem.m_is_compiled_in) return {std::max<std::int64_t>(m, 1)};
-  // The heights of tiles go in these steps.
-  std::vector<std::int64_t> batches;
-  for (std::int64_t each = 8; each <= kLargestShared; each += each < 48 ? 8 : 16) batches.push_back(each);
-  return batches;
+  return distinct_batches();
 }
 
 std::vector<std::size_t> recall(PlanMemo& memo, const std::array<std::int64_t, 4>& key,
@@ -155,10 +153,12 @@ GemmProblem planned_for_sm_90a(GemmProblem problem) {
   for (std::size_t batch = 0; batch < batches.size(); ++batch) {
     if (shared[batch] != own) continue;
     problem.m = batches[batch];
+    problem.batches.push_back(batches[batch]);
     splits = splits || rounds_of(problem, *products, plan, batches[batch]).parts > 1;
   }
   // Being ready to split costs 2 to 4% where no launch does.
-  return with_plan(problem, splits ? plan : GemmPlan{plan.tiling}, kRingDepths[own % kRings]);
+  return with_plan(problem, splits ? plan : GemmPlan{.tiling = plan.tiling, .is_balanced = plan.is_balanced},
+                   kRingDepths[own % kRings]);
 }
 
 }  // namespace swell::kernels

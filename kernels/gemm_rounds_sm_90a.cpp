@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gemm_batches.h"
+
 namespace swell::kernels {
 namespace {
 
@@ -26,14 +28,28 @@ double overlapped(double first, double second) {
   return std::sqrt(std::sqrt(first * first * first * first + second * second * second * second));
 }
 
-double products_step_ns(const GemmProblem& problem, Products products, const Tiling& tiling) {
-  const auto [tokens, rows, depth] = tiling.tile;
+bool promotes(Products products) {
+  return products == Products::promoted || products >= Products::scales_by_block;
+}
+
+/// Products shrink only where the tokens are their columns, and not in a tile that takes turns with its
+/// halves.
+std::int64_t multiplied_tokens(Products products, const GemmPlan& plan, std::int64_t m) {
+  const Tiling& tiling = *plan.tiling;
+  const bool has_halves =
+      promotes(products) && tiling.sums_per_thread() > 96 && tiling.tile[0] > tiling.tile[1];
+  return plan.is_balanced && tiling.waves[0] == 1 && !has_halves ? product_length(tiling.tile[0], m)
+                                                                 : tiling.tile[0];
+}
+
+double products_step_ns(const GemmProblem& problem, Products products, const Tiling& tiling,
+                        std::int64_t tokens) {
+  const std::int64_t rows = tiling.tile[1], depth = tiling.tile[2];
   const double multiplying = static_cast<double>(bytes_of(problem.a, tokens * rows, depth)) / kProductsPerNs;
   if (products == Products::decoded || products == Products::narrow_decoded)
     return std::max(multiplying,
                     static_cast<double>(rows * depth) / kDecodedPerNs + kExposedProducts * multiplying);
-  const bool promotes = products != Products::wide && products != Products::narrow;
-  return overlapped(multiplying, kShortestStepNs) + (promotes ? kPromotionNs : 0);
+  return overlapped(multiplying, kShortestStepNs) + (promotes(products) ? kPromotionNs : 0);
 }
 
 }  // namespace
@@ -62,7 +78,11 @@ Rounds rounds_of(const GemmProblem& problem, Products products, const GemmPlan& 
   r.parts = streams ? most_parts : std::ceil(r.steps / r.last_steps);
   r.last_busy = last_tiles * r.parts;
 
-  const double step_ns = products_step_ns(problem, products, tiling);
+  const double share = plan.is_balanced ? std::ceil(batch / std::ceil(batch / tokens)) : tokens;
+  const std::int64_t length = multiplied_tokens(products, plan, m);
+  r.multiplied = static_cast<double>(length);
+  r.copied = along_n > 1 ? tokens : share;
+  const double step_ns = products_step_ns(problem, products, tiling, length);
   const double cache_ns = (present * a_bytes / along_n + rows * b_bytes / along_m) / kCacheBytesPerNs;
   const double memory_ns = (n * b_bytes * (1 + kRefetchedB * (r.height / along_m - 1)) + batch * a_bytes) *
                            (k / depth) / count / kMemoryBytesPerNs;
@@ -76,9 +96,9 @@ Rounds rounds_of(const GemmProblem& problem, Products products, const GemmPlan& 
   add(r.whole_rounds, kProcessors, kProcessors, r.steps);
   add(1, last_tiles, r.last_busy, r.last_steps);
 
-  r.zeros_ns = std::min(r.height * tokens - batch, tokens) * a_bytes / kZeroBytesPerNs;
+  r.zeros_ns = std::min((r.height - 1) * share + r.copied - batch, r.copied) * a_bytes / kZeroBytesPerNs;
   if (r.parts > 1)
-    r.join_ns = (kJoinNs + (kJoinElementNs * present + kJoinPartNs * r.parts * tokens) * rows) *
+    r.join_ns = (kJoinNs + (kJoinElementNs * present + kJoinPartNs * r.parts * share) * rows) *
                 (streams                             ? 2
                  : plan.reduce == Reduction::cluster ? 0.7
                                                      : 1);

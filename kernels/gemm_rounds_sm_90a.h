@@ -8,6 +8,8 @@ namespace swell::kernels {
 struct Rounds {
   /// The tiles along M and N, with those that only fill a cluster.
   double height = 0, width = 0;
+  /// The tokens of a tile that its products and its copies cover.
+  double multiplied = 0, copied = 0;
   /// The rounds that keep all processors busy, and the steps of each.
   double whole_rounds = 0, steps = 0;
   /// The last round: its workgroups, their steps, and how many of them share a tile.

@@ -59,6 +59,9 @@ struct GemmProblem {
   std::optional<std::array<int, 2>> cluster;
   /// A plan's too. The ring is shallower where no more fits.
   std::optional<int> most_stages;
+  /// Whether the tiles along M take equal shares, and the batches that the plan serves.
+  std::optional<bool> is_balanced;
+  std::vector<std::int64_t> batches;
   /// May be null.
   std::shared_ptr<PlanMemo> memo;
 };

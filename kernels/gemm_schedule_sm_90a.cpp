@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "gemm_schedule.h"
+#include "gemm_batches.h"
 
 namespace swell::kernels {
 namespace {
@@ -145,6 +145,7 @@ Schedule gemm_schedule_sm_90a(const GemmProblem& problem) {
     return schedule.stage({"a", "b"}, {.ahead = problem.stages.value_or(name == "simple" ? 1 : 2) - 1});
   }
 
+  balance_batch(schedule, problem, tile[0], waves[0] == 1);
   const std::int64_t step_bytes =
       bytes_of(problem.a, tile[0], tile[2]) + bytes_of(problem.b, tile[1], tile[2]);
   const std::int64_t count = tile_count(problem, tile[0], tile[1]);

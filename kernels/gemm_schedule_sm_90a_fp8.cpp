@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "gemm_schedule.h"
+#include "gemm_batches.h"
 
 namespace swell::kernels {
 namespace {
@@ -73,6 +73,7 @@ class Planner {
     const bool halves = promotes_ && 2 * sums_of(tile, waves) > kMostSums;
     const std::size_t longer = tile[0] > tile[1] ? 0 : 1, columns = waves[1] % kGroupWaves == 0 ? 0 : 1;
     if (halves) schedule.divide(longer == 0 ? M : N, 2);
+    balance_batch(schedule, problem_, tile[0], waves[0] == 1 && !(halves && longer == 0));
 
     // Room for an operand that passes through registers, and for the partial sums of waves that split K.
     std::int64_t room = kSharedBytes - (copies_ ? 0 : tile[columns] * tile[2]);

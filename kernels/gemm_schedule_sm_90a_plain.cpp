@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "gemm_schedule.h"
+#include "gemm_batches.h"
 
 namespace swell::kernels {
 namespace {
@@ -68,6 +68,7 @@ class Planner {
     Schedule schedule = tiled({choice.tokens, choice.rows, depth_}, {choice.waves(), 1, 1});
     split_sum(schedule, problem_, 1);
     form_planned_clusters(schedule, problem_);
+    balance_batch(schedule, problem_, choice.tokens, false);
     if (choice.cluster > 1) schedule.cluster(M, choice.cluster);
     if (has_halves(choice)) schedule.divide(choice.tokens > choice.rows ? M : N, 2);
     // The copy engine takes rows of scales that are multiples of 16 bytes.

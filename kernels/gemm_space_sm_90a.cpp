@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gemm_batches.h"
+
 namespace swell::kernels {
 namespace {
 
@@ -59,6 +61,7 @@ std::vector<GemmPlan> plans_for(const GemmProblem& problem, std::span<const Tili
     if (tiling.cluster == std::array{1, 1} && tiling.sums_per_thread() <= 128)
       add_splits(problem, tiling, plans);
   }
+  for (GemmPlan& plan : plans) plan.is_balanced = suits_balance(plan.tiling->tile[0], *problem.m);
   return plans;
 }
 
@@ -82,6 +85,7 @@ GemmProblem with_plan(GemmProblem problem, const GemmPlan& plan, int most_stages
   problem.cluster = plan.tiling->cluster;
   problem.most_stages = most_stages;
   problem.split_k = plan.parts;
+  problem.is_balanced = plan.is_balanced;
   if (plan.reduce != Reduction::ordered) problem.reduce = plan.reduce;
   return problem;
 }

@@ -55,9 +55,10 @@ struct GemmPlan {
   /// Into how many parts K is split; at most, where the launch decides.
   int parts = 1;
   Reduction reduce = Reduction::ordered;
+  bool is_balanced = false;
 };
 
-/// Each tiling that suits the problem with each way to split its K. N and K must be known.
+/// Each tiling that suits the problem with each way to split its K. The sizes must be known.
 std::vector<GemmPlan> plans_for(const GemmProblem& problem, std::span<const Tiling> tilings);
 
 /// The bytes of a and b in one step.

@@ -62,7 +62,7 @@ Features features_of(const GemmProblem& problem, Products products, const GemmPl
   const auto listed = [&](auto... each) { return Features{real(each)...}; };
   const auto k_bytes = static_cast<std::uint64_t>(bytes_of(problem.a, 1, *problem.k));
   const bool has_blocks = has_block_scales(problem.a);
-  const double empty_tiles = r.height - real(m) / real(tokens);
+  const double empty_tiles = r.height - real(m) / r.copied;
   return listed(
       // The problem.
       bits_of(problem.a) == 8, bits_of(problem.b) == 4, products == Products::promoted || has_blocks,
@@ -71,9 +71,11 @@ Features features_of(const GemmProblem& problem, Products products, const GemmPl
       m <= kLargestShared, log(m), log(*problem.n), log(k_bytes), k_bytes % 128 == 0,
       std::clamp(std::countr_zero(k_bytes), 7, 13),
       // The tiling.
-      log(tokens), log(rows), log(bytes_of(problem.a, 1, depth)), log(step_bytes_of(problem, tiling)),
+      log(r.multiplied), log(rows), log(bytes_of(problem.a, 1, depth)), log(step_bytes_of(problem, tiling)),
       tiling.waves[0] > 1, tiling.waves[0] * tiling.waves[1], tiling.waves[2], tiling.sums_per_thread(),
       tiling.cluster[0], tiling.cluster[1], rows % 32 == 0, std::min(room_for_steps(problem, plan), 9),
+      // The balance.
+      plan.is_balanced, std::log(real(tokens) / r.multiplied), std::log(real(tokens) / r.copied),
       // The split.
       plan.reduce == Reduction::fill, plan.reduce == Reduction::stream, plan.reduce == Reduction::cluster,
       r.parts > 1, log(r.parts), log(plan.parts), r.last_steps * r.parts / r.steps,

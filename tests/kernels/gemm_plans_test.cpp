@@ -174,6 +174,18 @@ TEST(GemmPlans, SplitFewTilesAndFollowTheBatch) {
   EXPECT_LE(kernels::tiles(150, tokens) * tokens, 192);
 }
 
+TEST(GemmPlans, BalanceSmallBatchesWithTheLengthsThatTheyTake) {
+  const auto schedule = [](std::int64_t m, bool is_compiled_in) {
+    GemmProblem problem = kKinds.front().problem(m, 8192, 8192);
+    problem.tile = {128, 128, 128};
+    problem.m_is_compiled_in = is_compiled_in;
+    return to_string(kernels::gemm_schedule(problem));
+  };
+  EXPECT_THAT(schedule(100, false), HasSubstr("balance(M, 112, 96, 80)"));
+  EXPECT_THAT(schedule(180, true), HasSubstr("balance(M, 96)"));
+  EXPECT_THAT(schedule(700, false), testing::Not(HasSubstr("balance")));
+}
+
 TEST(GemmPlans, KeepLongProductsWithinSquaresOfScalesAndInDeepRings) {
   for (const std::int64_t n : {8192, 57344}) {
     const std::string schedule = to_string(kernels::gemm_schedule(kKinds.at(5).problem(1024, n, 8192)));

@@ -43,7 +43,7 @@ def test_a_fit_writes_tilings_of_each_kind(lines, tmp_path):
     assert "nan" not in source.read_text()
 
 
-@pytest.mark.parametrize("line", ["0 0 0 16 4096", "9 0 0 16 4096 4096 16 64 256 1 4 1 1 1 1 0 4 7.5"])
+@pytest.mark.parametrize("line", ["0 0 0 16 4096", "9 0 0 16 4096 4096 16 64 256 1 4 1 1 1 1 0 4 1 7.5"])
 def test_a_damaged_line_is_named(line):
     result = sweep("describe", [line])
     assert result.returncode == 2
