@@ -49,7 +49,7 @@ int main(int count, char** arguments) {
     [
         "split_k=1",
         "split_k=1 schedule=double_buffer",
-        "split_k=1 dynamic=M",
+        "split_k=1 dynamic=M tile=128x64x64",
         "split_k=2",
         "split_k=2 reduce=cluster",
         "split_k=2 reduce=atomic",
@@ -64,6 +64,7 @@ def test_a_c_program_gets_the_exact_product(gpu, tmp_path, settings):
     line = f"compile gemm --target sm_90a --shape {shape} --set b=mxfp4 --set c=f32 --emit header -o gemm.h"
     line += "".join(f" --set {each}" for each in settings.split())
     subprocess.run([BUILD / "bin/swell", *line.split()], cwd=tmp_path, check=True)
+    assert ("quotient" in (tmp_path / "gemm.h").read_text()) == ("dynamic" in settings)
     has_workspace = "zero it once" in (tmp_path / "gemm.h").read_text()
     assert has_workspace == (settings == "split_k=2")
     (tmp_path / "zeros").write_bytes(bytes(1 << 22))
