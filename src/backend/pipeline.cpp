@@ -18,6 +18,7 @@
 #include "passes/defer_products.h"
 #include "passes/distribute.h"
 #include "passes/divide_tiles.h"
+#include "passes/drop_absent_pieces.h"
 #include "passes/encode_bytes.h"
 #include "passes/expand_indices.h"
 #include "passes/fix_periodic.h"
@@ -95,6 +96,8 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
   PASS(cut_products(function, schedule, target));
   PASS(remove_dead_code(function));
   PASS(promote_sums(function, schedule, target));
+  PASS(drop_absent_pieces(function, schedule, target));
+  PASS(remove_dead_code(function));
   PASS(defer_products(function, schedule));
   PASS(pipeline_loops(function, schedule, target));
   PASS(remove_dead_code(function));

@@ -103,6 +103,8 @@ struct Product {
   int instruction = 0;
   /// Which piece of a divided tile its accumulator is.
   int tile_piece = 0;
+  /// In a ragged last step: the operands are zero from this element of the tile's sum on.
+  std::optional<std::int64_t> most_terms;
 };
 
 struct Placement {

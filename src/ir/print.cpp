@@ -59,7 +59,8 @@ struct AttributePrinter {
   }
   std::string operator()(const Product& product) const {
     return dim(product.dim) +
-           (product.pieces > 1 ? fmt::format(" piece {}/{}", product.piece, product.pieces) : "");
+           (product.pieces > 1 ? fmt::format(" piece {}/{}", product.piece, product.pieces) : "") +
+           number(product.most_terms.value_or(0), "terms");
   }
   std::string operator()(const Placement& placement) const {
     return (placement.ring >= 0 ? fmt::format(" ring={}", placement.ring) : "") +

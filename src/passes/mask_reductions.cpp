@@ -27,6 +27,8 @@ void mask_reductions(ir::Function& function) {
       const Opcode combine = is_product ? Opcode::add : op.get<ir::Reduce>().combine;
       const Expr count = op.indices.front();
       op.indices.clear();
+      if (is_product && count.range().high < function.dimensions[dim].tile)
+        op.get<ir::Product>().most_terms = std::max<std::int64_t>(count.range().high, 1);
       for (ir::ValueId& operand : std::span(op.operands).first(is_product ? op.operands.size() - 1 : 1)) {
         const std::vector<ir::Axis> axes = function.type(operand).axes;
         const auto summed = std::ranges::find_if(

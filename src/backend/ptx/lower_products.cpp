@@ -3,6 +3,7 @@
 
 #include "backend/ptx/lower.h"
 #include "index/condition.h"
+#include "support/sizes.h"
 
 namespace swell::backend::ptx {
 namespace {
@@ -121,8 +122,9 @@ void lower_product(ThreadBuilder& builder, const ir::Op& op, const target::Matri
   std::vector<ValueId> sums;
   for (std::int64_t first = 0; first < layout::count(total.layout, Level::registers); first += width)
     sums.push_back(builder.vector(op.operands.back(), first, width));
-  for (std::int64_t step = steps * product.piece / product.pieces;
-       step < steps * (product.piece + 1) / product.pieces; ++step) {
+  const std::int64_t end = std::min(steps * (product.piece + 1) / product.pieces,
+                                    ceil_div(product.most_terms.value_or(depth), matrix.depth));
+  for (std::int64_t step = steps * product.piece / product.pieces; step < end; ++step) {
     for (std::int64_t part = 0; part < std::ssize(sums); ++part) {
       const std::int64_t row =
           layout::coordinate(total.layout, Level::registers, part * width, product.row_dim);
