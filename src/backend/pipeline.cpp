@@ -104,9 +104,9 @@ ir::Function to_distributed_ir(ir::Function function, const lang::Directives& sc
   PASS(order_phases(function, schedule));
   PASS(split_roles(function, schedule, target));
   PASS(remove_dead_code(function));
-  PASS(skip_absent_rows(function));
   PASS(allocate_shared(function, target));
   PASS(synchronize(function, schedule, target));
+  PASS(skip_absent_rows(function));
   PASS(take_turns(function));
   PASS(stagger_groups(function, schedule, target));
   ir::verify(function, "pipelining");

@@ -140,6 +140,8 @@ struct Copy {
   std::vector<std::int64_t> steps;
   bool non_temporal = false;
   std::optional<Shortening> shortening;
+  /// Of a multicast: the axis along which the workgroups' boxes follow each other, by rank.
+  std::size_t shared_axis = 0;
 };
 
 struct Join {

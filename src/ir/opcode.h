@@ -107,8 +107,10 @@ enum class Opcode : std::uint8_t {
   /// (shared) [the box's origin in the buffer, then its offset in the array] {Copy}
   /// Starts to fill the slot that `acquire` took, with zeros outside the buffer.
   copy_in,
-  copy_out,       ///< As `copy_in`. Starts to write the part of the box that lies inside the buffer.
-  acquire,        ///< {RingUse} Waits until the ring's next slot is free.
+  copy_out,  ///< As `copy_in`. Starts to write the part of the box that lies inside the buffer.
+  /// [the bytes that guards keep its copies from bringing, if any] {RingUse}
+  /// Waits until the ring's next slot is free.
+  acquire,
   take,           ///< {RingUse} From here on, the ring's arrays mean its next slot.
   wait_copy_in,   ///< {RingUse} Waits until the taken slot is full.
   release,        ///< {RingUse} The wave is done with the slot.

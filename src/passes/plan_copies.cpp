@@ -110,7 +110,8 @@ std::variant<std::vector<ir::Op>, Obstacle> plan_copies(const ir::Function& func
                                       .box = share,
                                       .contiguous = contiguous,
                                       .multicast = sharing.workgroups > 1,
-                                      .steps = box.steps}};
+                                      .steps = box.steps,
+                                      .shared_axis = cut}};
     std::vector<Expr> local(order.size());
     std::int64_t rest = number;
     for (std::size_t position = order.size(); position-- > 0;) {

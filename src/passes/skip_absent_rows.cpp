@@ -1,11 +1,11 @@
 #include "passes/skip_absent_rows.h"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <numeric>
 #include <utility>
 
+#include "index/condition.h"
 #include "ir/builder.h"
 #include "ir/walk.h"
 #include "passes/box.h"
@@ -16,103 +16,115 @@ namespace {
 
 using ir::Opcode;
 
-// Each length is one more branch, and each power of two one more tensor map.
-constexpr std::int64_t kFewestLengths = 2, kMostLengths = 8;
+// Where the number of rows before the end is not known, it is rounded up to one of this many even lengths.
+constexpr std::int64_t kEvenLengths = 4;
 
-/// The outermost axis of a copy, as `count` units of `unit` rows.
+/// The outermost axis of a copy that may reach past its tensor's end.
 struct Rows {
-  int buffer = 0;
   std::size_t axis = 0;
-  Expr origin;
-  std::int64_t unit = 0, count = 0, row_elements = 0;
+  /// How many rows it has, and how many the tensor has from its first on.
+  Expr whole, present;
+  /// What the first workgroup that shares the tile has for `present`, and how many do.
+  Expr first_present;
+  int sharers = 1;
+  std::int64_t row_bytes = 0;
+  /// The shorter copies that may stand in for it, in rising order. Each takes a tensor map.
+  std::vector<Expr> lengths;
 
-  bool operator==(const Rows&) const = default;
+  Expr longest() const { return lengths.empty() ? 0 : lengths.back(); }
+
+  /// How many rows the sharers leave out, if each takes the shortest copy that holds its present rows.
+  Expr left_out() const {
+    Expr rows;
+    for (int rank = 0; rank < sharers; ++rank) {
+      Expr longer = whole;
+      for (std::size_t i = lengths.size() + 1; i-- > 0;) {
+        const Expr length = i == 0 ? 0 : lengths[i - 1];
+        const Expr suffices = index::min(index::max(length - first_present + whole * rank + 1, 0), 1);
+        rows = rows + (std::exchange(longer, length) - length) * suffices;
+      }
+    }
+    return rows;
+  }
 };
 
+/// Tiles that start at multiples of their extent leave the last one a remainder that the launch knows.
+std::vector<Expr> lengths_for(const Expr& size, const Expr& origin, std::int64_t extent) {
+  if ((size - origin) % extent == 0) return {};
+  if (origin % extent == 0) return {(size - 1) % extent + 1};
+  std::vector<Expr> lengths;
+  for (std::int64_t part = 1; part < kEvenLengths && extent >= 2 * kEvenLengths; ++part)
+    lengths.emplace_back(extent * part / kEvenLengths);
+  return lengths;
+}
+
 /// Empty unless the copy may reach past the end, and does so alike in every step.
-std::optional<Rows> rows_of(const ir::Function& function, const ir::Op& op, const ir::ValueSet& varying) {
+std::optional<Rows> rows_of(const ir::Function& function, const ir::Op& op, const Expr& rank,
+                            const ir::ValueSet& varying) {
   const auto& copy = op.get<ir::Copy>();
   const ir::Buffer& buffer = function.buffers[copy.buffer];
   const std::vector<std::size_t> order = array_order(buffer);
   const auto axis = std::ranges::find_if(order, [&](std::size_t each) { return copy.box[each] > 1; });
-  if (copy.contiguous || copy.multicast || copy.shortening || axis >= order.end() - 1 ||
-      copy.steps[*axis] != 1)
+  if (copy.contiguous || axis >= order.end() - 1 || copy.steps[*axis] != 1 ||
+      (copy.multicast && copy.shared_axis != *axis))
     return std::nullopt;
   const std::int64_t extent = copy.box[*axis];
-  const Expr& origin = op.indices[*axis];
-  if ((buffer.shape[*axis] - origin) % extent == 0 || ir::uses_any({.indices = {origin}}, varying))
+  const Expr &size = buffer.shape[*axis], &origin = op.indices[*axis];
+  Rows rows = {.axis = *axis,
+               .whole = copy.shortening ? copy.shortening->extent : extent,
+               .present = size - origin,
+               .first_present = size - origin + (copy.multicast ? rank * extent : 0),
+               .sharers = copy.multicast ? function.grid.cluster : 1,
+               .row_bytes = std::accumulate(copy.box.begin(), copy.box.end(),
+                                            std::int64_t{byte_size(buffer.element)}, std::multiplies()) /
+                            extent};
+  if (ir::uses_any({.indices = {origin}}, varying) ||
+      index::proves(rows.first_present - rows.whole * rows.sharers))
     return std::nullopt;
-  const std::int64_t row =
-      std::accumulate(copy.box.begin(), copy.box.end(), std::int64_t{1}, std::multiplies()) / extent;
-  for (std::int64_t count = kMostLengths; count >= kFewestLengths; --count) {
-    if (extent % count == 0 &&
-        extent / count * row * byte_size(buffer.element) % layout::kSwizzlePeriodBytes == 0)
-      return Rows{copy.buffer, *axis, origin, extent / count, count, row};
-  }
-  return std::nullopt;
+  // A balanced tile lacks few rows, unless it is one of those that only fill up a cluster.
+  if (!copy.shortening) rows.lengths = lengths_for(size, origin, extent);
+  return rows.lengths.empty() && function.grid.cluster == 1 ? std::nullopt : std::optional(rows);
 }
 
-/// The copies that fill one slot in each step of a loop.
-class Batch {
- public:
-  Batch(ir::Function& function, std::vector<ir::Op> copies, const ir::ValueSet& varying)
-      : function_(function), copies_(std::move(copies)) {
-    for (const ir::Op& copy : copies_) {
-      const std::optional<Rows>& rows = rows_.emplace_back(rows_of(function, copy, varying));
-      if (rows && (!chosen_ || evenness(*rows) < evenness(*chosen_))) chosen_ = rows;
-    }
+/// Appends the copy in each length, of which at most one runs.
+void add_lengths(const ir::Op& copy, const Rows& rows, std::vector<ir::Op>& ops) {
+  Expr shorter = 0;
+  for (const Expr& length : rows.lengths) {
+    ir::Op& cut = ops.emplace_back(copy);
+    cut.get<ir::Copy>().shortening = {rows.axis, length};
+    cut.guards = {rows.present - 1 - std::exchange(shorter, length), length - rows.present};
   }
+  ops.emplace_back(copy).guards = {rows.present - 1 - shorter};
+}
 
-  /// `settled` is not negative once every slot has had these copies.
-  void emit(ir::Builder& builder, const Expr& settled) const {
-    if (!chosen_) {
-      for (const ir::Op& copy : copies_) builder.add(copy);
-      return;
+/// `batch` is an `acquire` and the copies into its slot. `settled` is not negative once every slot has had
+/// them.
+void add_batch(ir::Builder& builder, std::span<const ir::Op> batch, const Expr& settled, const Expr& rank,
+               const ir::ValueSet& varying) {
+  std::vector<ir::Op> shorter = {batch.front()};
+  Expr left_out_bytes;
+  // Not negative if some copy in the cluster can be shorter.
+  Expr spare = -1;
+  for (const ir::Op& copy : batch.subspan(1)) {
+    const std::optional<Rows> rows = rows_of(builder.function(), copy, rank, varying);
+    if (!rows) {
+      shorter.push_back(copy);
+      continue;
     }
-    const Expr present = size_of(*chosen_) - chosen_->origin;
-    std::vector<ir::Op> shorter = cut_to(*chosen_, 1);
-    for (std::int64_t units = 2; units < chosen_->count; ++units) {
-      std::vector<ir::Op> ops;
-      ir::Builder inner(function_, ops, copies_.front().location);
-      inner.branch(inner.test({present - (units - 1) * chosen_->unit - 1}), cut_to(*chosen_, units),
-                   std::move(shorter));
-      shorter = std::move(ops);
-    }
-    const Expr spare = (chosen_->count - 1) * chosen_->unit - present;
-    builder.branch(builder.test({-index::min(settled, spare) - 1}), copies_, std::move(shorter));
+    add_lengths(copy, *rows, shorter);
+    left_out_bytes = left_out_bytes + rows->left_out() * rows->row_bytes;
+    spare = index::max(spare, rows->longest() - rows->first_present + rows->whole * (rows->sharers - 1));
   }
-
- private:
-  const Expr& size_of(const Rows& rows) const { return function_.buffers[rows.buffer].shape[rows.axis]; }
-
-  /// The size of which the least is known is the likeliest to be ragged.
-  std::pair<bool, std::int64_t> evenness(const Rows& rows) const {
-    return {size_of(rows).is_constant(), size_of(rows).known_divisor()};
+  if (spare == -1) {
+    for (const ir::Op& op : batch) builder.add(op);
+    return;
   }
+  shorter.front().indices = {left_out_bytes};
+  builder.branch(builder.test({-index::min(settled, spare) - 1}), {batch.begin(), batch.end()},
+                 std::move(shorter));
+}
 
-  std::vector<ir::Op> cut_to(const Rows& rows, std::int64_t units) const {
-    std::vector<ir::Op> ops;
-    for (std::size_t i = 0; i < copies_.size(); ++i) {
-      if (rows_[i] != rows) ops.push_back(copies_[i]);
-      for (std::int64_t done = 0; rows_[i] == rows && done < units;) {
-        const auto length = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(units - done));
-        ir::Op& piece = ops.emplace_back(copies_[i]);
-        piece.get<ir::Copy>().box[rows.axis] = length * rows.unit;
-        piece.indices[rows.axis] = rows.origin + done * rows.unit;
-        piece.indices.back() = piece.indices.back() + done * rows.unit * rows.row_elements;
-        done += length;
-      }
-    }
-    return ops;
-  }
-
-  ir::Function& function_;
-  std::vector<ir::Op> copies_;
-  std::vector<std::optional<Rows>> rows_;
-  std::optional<Rows> chosen_;
-};
-
-void shorten_copies(ir::Function& function, ir::Op& loop, const Placements& placements) {
+void shorten_copies(ir::Function& function, ir::Op& loop, const Expr& rank, const Placements& placements) {
   ir::Block& body = loop.regions.front();
   ir::ValueSet varying(body.arguments.begin(), body.arguments.end());
   std::map<int, std::ptrdiff_t> fills;
@@ -124,13 +136,13 @@ void shorten_copies(ir::Function& function, ir::Op& loop, const Placements& plac
   const std::vector<ir::Op> ops = std::exchange(body.ops, {});
   ir::Builder builder(function, body.ops, loop.location);
   for (auto first = ops.begin(), last = first; first != ops.end(); first = last) {
-    const int ring = ring_filled_by(*first, placements);
-    last = std::find_if(first, ops.end(),
-                        [&](const ir::Op& op) { return ring_filled_by(op, placements) != ring; });
+    const int ring = first->code == Opcode::acquire ? first->get<ir::RingUse>().ring : -1;
+    last = std::find_if(first + 1, ops.end(),
+                        [&](const ir::Op& op) { return ring < 0 || ring_filled_by(op, placements) != ring; });
     // Nothing else in the loop may write the ring.
-    if (ring >= 0 && function.rings[ring].by_producer && fills[ring] == last - first &&
+    if (ring >= 0 && function.rings[ring].by_producer && fills[ring] == last - first - 1 &&
         (loop.indices[1] - loop.indices[0]).range().high > function.rings[ring].slots) {
-      Batch(function, {first, last}, varying).emit(builder, step - function.rings[ring].slots);
+      add_batch(builder, {first, last}, step - function.rings[ring].slots, rank, varying);
     } else {
       body.ops.insert(body.ops.end(), first, last);
     }
@@ -142,11 +154,18 @@ void shorten_copies(ir::Function& function, ir::Op& loop, const Placements& plac
 void skip_absent_rows(ir::Function& function) {
   if (std::ranges::none_of(function.rings, &ir::Ring::by_producer)) return;
   const Placements placements = placements_of(function.body);
+  std::vector<ir::Op> first;
+  const Expr rank =
+      std::ranges::any_of(function.rings, &ir::Ring::multicast)
+          ? ir::Builder(function, first).hardware(ir::Hardware::workgroup, index::kInt32Range.high) %
+                function.grid.cluster
+          : 0;
+  function.body.ops.insert(function.body.ops.begin(), first.begin(), first.end());
   ir::for_each_block(function.body, [&](ir::Block& block, ir::Op*) {
     for (ir::Op& op : block.ops) {
       if (op.code == Opcode::loop && op.indices[2] == 1 && !ir::contains(op.regions.front(), Opcode::loop) &&
           ir::contains(op.regions.front(), Opcode::copy_in))
-        shorten_copies(function, op, placements);
+        shorten_copies(function, op, rank, placements);
     }
   });
 }

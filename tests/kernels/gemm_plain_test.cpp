@@ -44,11 +44,11 @@ TEST_P(PlainGemm, TakesScalesThatLieBlockByBlock) {
   }
 }
 
-TEST(PlainGemmChoices, ShortenTheCopiesOfTheBatchWhereAllSizesComeAtLaunch) {
+TEST(PlainGemmChoices, ShortenTheCopiesOfBothOperandsWhereAllSizesComeAtLaunch) {
   const GemmSettings settings = parse_gemm_settings({"tile=96x128x64", "dynamic=M,N,K", "assume=N%64,K%64"});
   const std::string text = compile_gemm("sm_90a", settings, {}).text(Form::distributed);
-  EXPECT_THAT(text, HasSubstr("copy_in a box=16x64"));
-  EXPECT_THAT(text, testing::Not(HasSubstr("copy_in b box=16x64")));
+  EXPECT_THAT(text, HasSubstr("copy_in a box=96x64 rows="));
+  EXPECT_THAT(text, HasSubstr("copy_in b box=128x64 rows="));
 }
 
 TEST(PlainGemmChoices, SpillNothingInARaggedLastStep) {

@@ -82,8 +82,61 @@ TEST_P(Rings, KeepTheZerosOfRowsPastTheEnd) {
     EXPECT_TRUE(same_bits(c, product_of(padded, weights))) << rows << " rows";
   }
   if (on_cpu()) return;
-  // One for the whole tile, one for each of 7 shorter ones, and one for the ragged last step.
-  EXPECT_EQ(count_in_ptx(compiled, "expect_tx"), 9);
+  // One for the whole tile, one for the shorter ones, and one for the ragged last step.
+  EXPECT_EQ(count_in_ptx(compiled, "expect_tx"), 3);
+}
+
+class RaggedRings : public DeviceTest {
+ protected:
+  /// Both operands may be ragged, and the product shows what their rows past the end were read as. `shift`
+  /// moves b's tiles off the multiples of their extent.
+  void expect_zeros(int cluster, int shift) const {
+    const Dim P("P");
+    KernelBuilder kernel("padded");
+    const Tensor a = kernel.input("a", bf16, {L, K}), b = kernel.input("b", bf16, {P, K});
+    write(kernel.output("c", f32, {M, N}), iterate(K, zeros(f32, {M, N}), [&](const Tile& acc) {
+            return mma(read(a, {.at = {{L, position(M)}}}), read(b, {.at = {{P, position(N) + shift}}}), acc);
+          }));
+    Schedule schedule = Schedule().tile({{M, 64}, {N, 96}, {K, 64}}).waves({{M, 4}}).overlap_products();
+    schedule.stage({"a", "b"}, {.ahead = 1, .by = Role::producer}).cluster(M, cluster);
+    const int depth = on_gpu() ? 1024 : 320;
+    const CompiledKernel compiled = compile(
+        kernel.finish(), schedule, {.target = device().target(), .shape = {{M, 128}, {N, 192}, {K, depth}}});
+    expect_assembles(compiled);
+    for (const auto& [m, n] : {std::pair(128, 192),
+                               {67, 97},
+                               {1, 5},
+                               {64, 96},
+                               {127, 120},
+                               {70, 143},
+                               {13, 144},
+                               {65, 150},
+                               {99, 191}}) {
+      const Numbers tokens = integers(bf16, {m, depth}, m), weights = integers(bf16, {n, depth}, n);
+      Array c = poisoned(f32, {128, 192});
+      compiled.run(device(), {{"a", tokens}, {"b", weights}, {"c", c}});
+      const Array padded_a =
+                      tabulate(bf16, {128, depth}, [&](int i, int k) { return i < m ? tokens(i, k) : 0; }),
+                  padded_b = tabulate(bf16, {192, depth}, [&](int i, int k) {
+                    return i + shift < n ? weights(i + shift, k) : 0;
+                  });
+      EXPECT_TRUE(same_bits(c, product_of(padded_a, padded_b))) << m << " by " << n;
+    }
+    EXPECT_EQ(occurrences(compiled.text(Form::distributed), " rows="), shift == 0 ? 2 : 4);
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, RaggedRings, testing::Values("sim:sm_90a", "cuda"), device_label);
+
+TEST_P(RaggedRings, ShortenBothOperands) { expect_zeros(1, 0); }
+
+TEST_P(RaggedRings, ShortenWhatAClusterShares) {
+  expect_zeros(2, 0);
+  expect_zeros(4, 0);
+}
+
+TEST_P(RaggedRings, RoundUpATileThatStartsAnywhere) {
+  expect_zeros(1, 3);
+  expect_zeros(2, 3);
 }
 
 TEST_P(Rings, LeaveTheirPlaceToTheOutputUnlessAnotherTileFollows) {

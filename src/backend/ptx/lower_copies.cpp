@@ -78,7 +78,7 @@ class RingCode {
 
   /// Appends an operation for one lane of the wave that fills the ring.
   void add_once(ir::Op op) {
-    op.guards = filler();
+    std::ranges::copy(filler(), std::back_inserter(op.guards));
     op.mask = builder_.add({Opcode::elect}, {Scalar::boolean});
     builder_.add(std::move(op));
   }
@@ -152,6 +152,7 @@ void lower_copy_in(ThreadBuilder& builder, const ir::Op& op) {
   const Expr slot = ring.at(Cursor::filled_slot);
   ir::Op transfer = transfer_of(builder, op);
   transfer.indices.insert(transfer.indices.begin(), {shared_side(builder, op, slot), ring.full(slot)});
+  transfer.guards = builder.at(op.guards);
   ring.add_once(std::move(transfer));
 }
 
@@ -204,7 +205,9 @@ void close_rings(ThreadBuilder& builder) {
 bool lower_copy(ThreadBuilder& builder, const ir::Op& op) {
   const auto ring = [&] { return RingCode(builder, op.get<ir::RingUse>().ring); };
   switch (op.code) {
-    case Opcode::acquire: ring().acquire(op.get<ir::RingUse>().bytes); break;
+    case Opcode::acquire:
+      ring().acquire(op.get<ir::RingUse>().bytes - (op.indices.empty() ? 0 : builder.at(op.indices.front())));
+      break;
     case Opcode::take: ring().take(); break;
     case Opcode::wait_copy_in: ring().wait(); break;
     case Opcode::release: ring().release(op.get<ir::RingUse>().previous, builder.at(op.guards)); break;
