@@ -81,6 +81,8 @@ std::optional<Rows> rows_of(const ir::Function& function, const ir::Op& op, cons
   if (ir::uses_any({.indices = {origin}}, varying) ||
       index::proves(rows.first_present - rows.whole * rows.sharers))
     return std::nullopt;
+  // Whole clusters of whole boxes lack no rows.
+  if (origin % extent == 0 && size % (extent * function.grid.cluster) == 0) return std::nullopt;
   // A balanced tile lacks few rows, unless it is one of those that only fill up a cluster.
   if (!copy.shortening) rows.lengths = lengths_for(size, origin, extent);
   return rows.lengths.empty() && function.grid.cluster == 1 ? std::nullopt : std::optional(rows);

@@ -56,9 +56,9 @@ TEST(Printers, ThreadIrShowsVectorsAndNoTiles) {
 }
 
 TEST(Printers, PtxStatesItsLaunchAndUsesTheEngines) {
-  // A tile that may be ragged has copies of several lengths.
+  // A cluster whose tiles may be ragged or absent has copies of several lengths.
   const std::string text =
-      compile(matmul(), pipelined().assume(M % 128 == 0), {.shape = {{N, 256}}}).text(Form::assembly);
+      compile(matmul(), pipelined().assume(M % 256 == 0), {.shape = {{N, 256}}}).text(Form::assembly);
   EXPECT_THAT(text,
               ContainsRegex(
                   "\\.target sm_90a.*\\.entry swell_matmul\\(.*\\.reqntid 288\n.*\\.reqnctapercluster 2\n"));
