@@ -16,6 +16,7 @@ NETWORKS, HIDDEN, TRAITS = 3, 64, 5
 # The columns that `sweep describe` prints.
 CASE, TILING, STAGES, MICROSECONDS, ROUGH_NS, FEATURES = slice(6), [0, *range(6, 14)], 16, 18, 19, 20
 SHAPES_PER_STEP = 48
+SHARED_SCALE, RING_SCALE = 0.1, 0.02
 
 
 @dataclass
@@ -51,8 +52,8 @@ class Network(nn.Module):
 
     def third(self) -> tuple[Tensor, Tensor]:
         return (
-            0.1 * self.shared.weight + 0.02 * self.rings.weight,
-            0.1 * self.shared.bias + 0.02 * self.rings.bias,
+            SHARED_SCALE * self.shared.weight + RING_SCALE * self.rings.weight,
+            SHARED_SCALE * self.shared.bias + RING_SCALE * self.rings.bias,
         )
 
     def forward(self, times: Times) -> Tensor:
@@ -78,11 +79,15 @@ def read_times(sweep: str, files: list[Path]) -> tuple[Times, numpy.ndarray, Ten
 
 
 def loss_of(error: Tensor, weight: Tensor, shape: Tensor) -> Tensor:
-    """An error that a whole shape shares, as a change of clocks is, changes no choice and counts little."""
+    """An error that a whole shape shares, as a change of clocks is, changes no choice and counts little.
+
+    One that is far too hopeful counts most, since it has a slow plan picked.
+    """
     shape = shape.unique(return_inverse=True)[1]
     sums = torch.zeros(int(shape.max()) + 1, 2).index_add(0, shape, torch.stack([error * weight, weight], 1))
     relative = error - 0.77 * (sums[:, 0] / sums[:, 1])[shape]
-    return (weight * (relative**2 + 0.02**2).sqrt()).sum() / weight.sum()
+    hopeful = (-relative - 0.03).clamp(0, 0.3)
+    return (weight * ((relative**2 + 0.02**2).sqrt() + 2 * hopeful)).sum() / weight.sum()
 
 
 def train(times: Times, tilings: int, passes: int, seed: int) -> Network:
@@ -101,7 +106,10 @@ def train(times: Times, tilings: int, passes: int, seed: int) -> Network:
         (loss + 2e-5 * network.traits.square().sum()).backward()
         optimizer.step()
         rates.step()
-    return network.requires_grad_(False)
+    network.requires_grad_(False)
+    # The loss leaves all estimates a little high.
+    network.shared.bias -= (network(times) - times.log_time).median() / SHARED_SCALE
+    return network
 
 
 def mean_estimate(networks: list[Network], times: Times) -> Tensor:
