@@ -15,8 +15,9 @@ struct RaceResult {
 };
 
 /// Finds the fastest of `count` contenders. The least of many times is partly luck, and clocks swing within a
-/// long round. So the fastest few meet the first `seeded` again in a final of more and shorter rounds, which
-/// alone decides. Contender 0 wins it unless another gains more than noise would.
+/// long round. So the fastest few meet the first `seeded` again in a final of more and shorter rounds.
+/// Contender 0 wins unless another gains more than noise would, there and in a longer rematch with the
+/// seeded.
 RaceResult race(std::size_t count, std::size_t seeded, const Heat& time);
 
 }  // namespace swell::runtime

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <numeric>
 #include <optional>
+#include <random>
 
 #include "runtime/cuda_context.h"
 #include "support/error.h"
@@ -25,8 +27,13 @@ std::vector<double> medians(const std::vector<Turn>& turns, int rounds) {
   };
   for (const Turn& turn : turns) take(turn);
   std::vector<std::vector<double>> times(turns.size());
+  // At the power limit the clock swings in a rhythm, and in a fixed order one contender may meet every low.
+  std::vector<std::size_t> order(turns.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::minstd_rand dice(turns.size());
   for (int round = 0; round < rounds; ++round) {
-    for (std::size_t i = 0; i < turns.size(); ++i) times[i].push_back(take(turns[i]));
+    std::ranges::shuffle(order, dice);
+    for (const std::size_t i : order) times[i].push_back(take(turns[i]));
   }
   std::vector<double> result;
   for (std::vector<double>& each : times) {

@@ -17,8 +17,8 @@ using Contender = std::vector<std::function<void(Stream)>>;
 int input_set_count(const Device& device, std::int64_t bytes_per_set);
 
 /// Each contender's microseconds for one call: the median of the rounds, after one to warm up. The contenders
-/// take turns in each round, so that they meet the same clocks and temperature. On `cuda` a turn replays a
-/// graph of about 16 calls or more between two events; elsewhere the host's clock times it.
+/// take turns, in a new order in each round, so that they meet the same clocks and temperature. On `cuda` a
+/// turn replays a graph of about 16 calls or more between two events; elsewhere the host's clock times it.
 std::vector<double> time_microseconds(const Device& device, const std::vector<Contender>& contenders,
                                       int rounds = 7);
 
