@@ -84,16 +84,13 @@ def main() -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--count", type=int, default=28, help="how many shapes")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--dynamic", action="store_true", help="give M at launch, as a server does")
     parser.add_argument("--jobs", type=int, default=8, help="how many tuners compile at once")
     options = parser.parse_args()
     dice = random.Random(options.seed)
     cases = []
     for index in range(options.count):
         m, n, k = (random_size(dice, *each) for each in ((4, 2048, 1), (1024, 16384, 64), (2048, 16384, 128)))
-        cases.append(
-            (f"M={m},N={n},K={k}", FORMATS[index % len(FORMATS)] + (" dynamic=M" if options.dynamic else ""))
-        )
+        cases.append((f"M={m},N={n},K={k}", FORMATS[index % len(FORMATS)]))
     command = [options.swell, "tune", "gemm", "--device", options.device]
     with ThreadPoolExecutor(options.jobs) as pool:
         ratios = list(pool.map(functools.partial(compare, Tuners(), command), cases))
