@@ -31,7 +31,9 @@ struct Rows {
   /// The shorter copies that may stand in for it, in rising order. Each takes a tensor map.
   std::vector<Expr> lengths;
 
-  Expr longest() const { return lengths.empty() ? 0 : lengths.back(); }
+  /// The most present rows at which it can be shorter. Guarded copies take longer to start, so a last tile
+  /// that is whole does without them.
+  Expr most_to_shorten() const { return lengths.empty() ? 0 : index::min(lengths.back(), whole - 1); }
 
   /// How many rows the sharers leave out, if each takes the shortest copy that holds its present rows.
   Expr left_out() const {
@@ -115,7 +117,8 @@ void add_batch(ir::Builder& builder, std::span<const ir::Op> batch, const Expr& 
     }
     add_lengths(copy, *rows, shorter);
     left_out_bytes = left_out_bytes + rows->left_out() * rows->row_bytes;
-    spare = index::max(spare, rows->longest() - rows->first_present + rows->whole * (rows->sharers - 1));
+    spare =
+        index::max(spare, rows->most_to_shorten() - rows->first_present + rows->whole * (rows->sharers - 1));
   }
   if (spare == -1) {
     for (const ir::Op& op : batch) builder.add(op);
