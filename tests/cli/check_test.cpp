@@ -79,11 +79,14 @@ TEST(Bench, RefusesWhatHasNoMeaningfulTime) {
   expect_refusal({"bench", "gemm"}, "--shape M=...,N=...,K=...");
 }
 
-TEST(Bench, ContendersTakeTurns) {
+TEST(Bench, ContendersTakeTurnsInChangingOrder) {
   std::string order;
   const auto note = [&](char name) { return [&order, name](Stream) { order += name; }; };
   EXPECT_EQ(runtime::time_microseconds(Device::open("cpu"), {{note('a'), note('b')}, {note('c')}}).size(), 2);
-  EXPECT_EQ(order, "abcabcabcabcabcabcabcabc");
+  // One round warms up, and seven count.
+  EXPECT_THAT(order, testing::MatchesRegex("abc(abc|cab){7}"));
+  EXPECT_THAT(order, testing::ContainsRegex("^(...)+abc"));
+  EXPECT_THAT(order, testing::ContainsRegex("^(...)+cab"));
 }
 
 TEST(Bench, DataIsStandardNormal) {
